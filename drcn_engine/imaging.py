@@ -6,12 +6,22 @@ Small filters are sums of slices, which run ten times faster than pooling on a C
 """
 
 import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, cast
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 Size = tuple[int, int]
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+SMALL = 1_500_000  # multiplications that take as long as launching a filter's steps
+
+
+def constant(make: Callable[Arguments, Value], most: int = 512) -> Callable[Arguments, Value]:
+    """Keeps the tensors that a function returns, in a form that training may use too. Never write to them."""
+    return cast(Callable[Arguments, Value], functools.lru_cache(most)(torch.inference_mode(False)(make)))
 
 
 def size_of(image: Tensor) -> Size:
@@ -29,26 +39,78 @@ def pad_to(image: Tensor, multiple: int) -> Tensor:
     return F.pad(image, margins, mode="replicate") if any(margins) else image
 
 
-def halve(image: Tensor) -> Tensor:
-    """Means of 2x2 blocks; odd sizes round up."""
+@constant
+def _matrix(taps: Callable[[Tensor], Tensor], times: int, length: int, device: torch.device) -> Tensor:
+    """(length, new length): what a filter does along one axis."""
+    impulses = torch.eye(length, device=device).view(length, 1, length, 1)
+    for _ in range(times):
+        impulses = taps(impulses)
+    return impulses[:, 0, :, 0].contiguous()
+
+
+def filtered(image: Tensor, taps: Callable[[Tensor], Tensor], times: int = 1) -> Tensor:
+    """Apply a linear filter that treats both axes alike. On a small image that is two matrix products."""
+    height, width = size_of(image)
+    if max(height, width) <= 128 and image.numel() * (height + width) < SMALL * times:
+        return _matrix(taps, times, height, image.device).T @ (image @ _matrix(taps, times, width, image.device))
+    for _ in range(times):
+        image = taps(image)
+    return image
+
+
+def _halve(image: Tensor) -> Tensor:
     image = pad_to(image, 2)
     rows = image[..., ::2, :] + image[..., 1::2, :]
     return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
 
 
-def double(image: Tensor, size: Size | None = None) -> Tensor:
-    """Bilinear enlargement on `halve`'s grid, cropped to `size`."""
-    large = F.interpolate(image, scale_factor=2, mode="bilinear")
-    return large if size is None else large[..., : size[0], : size[1]]
+def _blur(image: Tensor) -> Tensor:
+    image = pad(image, 1)
+    image = (image[..., :-2, :] + image[..., 2:, :]).add_(image[..., 1:-1, :], alpha=2)
+    return (image[..., :-2] + image[..., 2:]).add_(image[..., 1:-1], alpha=2).mul_(1 / 16)
+
+
+def _halve_and_blur(image: Tensor) -> Tensor:
+    return _blur(_halve(image))
+
+
+def halve(image: Tensor) -> Tensor:
+    """Means of 2x2 blocks; odd sizes round up."""
+    return filtered(image, _halve)
 
 
 def blur(image: Tensor, times: int = 1) -> Tensor:
     """The [1, 2, 1] filter on both axes. Each pass adds a variance of half a square pixel."""
-    for _ in range(times):
-        image = pad(image, 1)
-        image = (image[..., :-2, :] + image[..., 2:, :]).add_(image[..., 1:-1, :], alpha=2)
-        image = (image[..., :-2] + image[..., 2:]).add_(image[..., 1:-1], alpha=2).mul_(1 / 16)
-    return image
+    return filtered(image, _blur, times)
+
+
+def halve_and_blur(image: Tensor) -> Tensor:
+    return filtered(image, _halve_and_blur)
+
+
+@constant
+def _phases(factor: int, device: torch.device) -> Tensor:
+    """How far each of the new pixels between two old ones lies from the first."""
+    return (torch.arange(factor, device=device) + 0.5 * (1 - factor % 2)) / factor
+
+
+def enlarge(image: Tensor, factor: int) -> Tensor:
+    """Bilinear enlargement, in which each pixel becomes a block."""
+    height, width = size_of(image)
+    if image.numel() * factor**2 < 60_000 or (image.stride(1) == 1 and image.shape[1] >= 8):
+        return F.interpolate(image, scale_factor=factor, mode="bilinear")  # in these cases it is the faster
+    phases, first = _phases(factor, image.device), (factor + 1) // 2
+    wide = pad(image.contiguous(), 1)
+    rows = torch.addcmul(wide[..., :-1, None], wide.diff(dim=3)[..., None], phases).flatten(3)
+    rows = rows[..., first : first + width * factor]
+    large = torch.addcmul(rows[:, :, :-1, None], rows.diff(dim=2)[:, :, :, None], phases[:, None]).flatten(2, 3)
+    return large[:, :, first : first + height * factor]
+
+
+def double(image: Tensor, size: Size | None = None) -> Tensor:
+    """Enlargement on `halve`'s grid, cropped to `size`."""
+    large = enlarge(image, 2)
+    return large if size is None or size == size_of(large) else large[..., : size[0], : size[1]]
 
 
 def dilate(mask: Tensor, radius: int) -> Tensor:
@@ -83,25 +145,26 @@ def energy(vectors: Tensor) -> Tensor:
     return (vectors * vectors).sum(-3, keepdim=True)
 
 
+@functools.partial(constant, most=24)
 def coordinates(size: Size, device: torch.device) -> Tensor:
     """(1, 2, H, W): each pixel's own x and y."""
     ys, xs = (torch.arange(length, dtype=torch.float32, device=device) for length in size)
     return torch.stack(torch.meshgrid(xs, ys, indexing="xy"))[None]
 
 
-@functools.lru_cache(256)
+@constant
 def _normalisation(size: Size, device: torch.device) -> tuple[Tensor, ...]:
-    """For x and y in `grid_sample`'s units: a pixel's width, and the last pixel's centre."""
-    terms = [[2 / length for length in size[::-1]], [1 - 1 / length for length in size[::-1]]]
-    return torch.tensor(terms, device=device).view(2, 2, 1, 1).unbind()
+    """For x and y in `grid_sample`'s units: a pixel's width, and the first and the last pixel's centre."""
+    lengths = torch.tensor(size[::-1], device=device).view(2, 1, 1)
+    return 2 / lengths, 1 / lengths - 1, 1 - 1 / lengths
 
 
 def sample(image: Tensor, points: Tensor, *, mode: str = "bilinear", clamp: bool = True) -> Tensor:
     """Values at (B, 2, h, w) points. Beyond the edge they are the edge's, or zero without `clamp`."""
-    scale, last = _normalisation(size_of(image), points.device)
-    grid = (points * scale).sub_(last)
+    scale, first, last = _normalisation(size_of(image), points.device)
+    grid = (points * scale).add_(first)
     if clamp:  # by hand, because not every device has grid_sample's border mode
-        grid = grid.minimum(last).maximum(-last)
+        grid = grid.minimum(last).maximum(first)
     return F.grid_sample(image, grid.permute(0, 2, 3, 1), mode=mode, align_corners=False)
 
 
@@ -117,10 +180,11 @@ def spread(values: Tensor, weight: Tensor, *, gain: float = 2.0) -> Tensor:
     weighted = torch.cat([values * weight, weight], 1)
     levels = [weighted]
     while max(size_of(weighted)) > 1:
-        weighted = blur(halve(weighted))
-        weighted = weighted * weighted[:, -1:].clamp_min(1 / gain).reciprocal()
+        weighted = halve_and_blur(weighted)
+        weighted = weighted / weighted[:, -1:].clamp_min(1 / gain)
         levels.append(weighted)
     filled = weighted[:, :-1] / weighted[:, -1:].clamp_min(1e-12)
     for level in levels[-2::-1]:
-        filled = torch.addcmul(level[:, :-1], double(filled, size_of(level)), 1 - level[:, -1:])
+        own, share = level.tensor_split([-1], 1)
+        filled = torch.addcmul(own, double(filled, size_of(level)), 1 - share)
     return filled

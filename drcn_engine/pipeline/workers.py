@@ -23,7 +23,7 @@ class Workers:
         before = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            with torch.no_grad():
+            with torch.inference_mode():
                 with contextlib.suppress(torch.cuda.OutOfMemoryError):
                     return work()
                 self.free_memory()
