@@ -140,6 +140,11 @@ def neighbours(image: Tensor, step: int = 1) -> list[Tensor]:
     return [wide[..., y : y + height, x : x + width] for y, x in corners]
 
 
+def unweighted(image: Tensor) -> Tensor:
+    """Divide by the last channel, which becomes 1 wherever it is not 0."""
+    return image / image[:, -1:].clamp_min(1e-6)
+
+
 def energy(vectors: Tensor) -> Tensor:
     """The squared length over the channel axis, which is kept."""
     return (vectors * vectors).sum(-3, keepdim=True)
@@ -159,13 +164,18 @@ def _normalisation(size: Size, device: torch.device) -> tuple[Tensor, ...]:
     return 2 / lengths, 1 / lengths - 1, 1 - 1 / lengths
 
 
-def sample(image: Tensor, points: Tensor, *, mode: str = "bilinear", clamp: bool = True) -> Tensor:
-    """Values at (B, 2, h, w) points. Beyond the edge they are the edge's, or zero without `clamp`."""
-    scale, first, last = _normalisation(size_of(image), points.device)
+def to_grid(points: Tensor, size: Size, *, clamp: bool = True) -> Tensor:
+    """(B, 2, h, w) points in an image of this size, as `grid_sample` takes them."""
+    scale, first, last = _normalisation(size, points.device)
     grid = (points * scale).add_(first)
     if clamp:  # by hand, because not every device has grid_sample's border mode
         grid = grid.minimum(last).maximum(first)
-    return F.grid_sample(image, grid.permute(0, 2, 3, 1), mode=mode, align_corners=False)
+    return grid.permute(0, 2, 3, 1)
+
+
+def sample(image: Tensor, points: Tensor, *, mode: str = "bilinear", clamp: bool = True) -> Tensor:
+    """Values at (B, 2, h, w) points. Beyond the edge they are the edge's, or zero without `clamp`."""
+    return F.grid_sample(image, to_grid(points, size_of(image), clamp=clamp), mode=mode, align_corners=False)
 
 
 def warp(image: Tensor, flow: Tensor, *, clamp: bool = True) -> Tensor:

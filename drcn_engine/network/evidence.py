@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from drcn_engine.imaging import blur, double, halve, pad_to, size_of, spread
+from drcn_engine.imaging import blur, pad_to, size_of, spread, unweighted
 
 CLUES = 5  # log age, mismatch on the ring, shift, relighting, distortion
 KEY_TRUST = 0.02  # as much as a sighting that is 14 frames old
@@ -33,18 +33,12 @@ class Evidence:
         return Evidence(known, estimate, seam, layers, priors, clues)
 
 
-def membrane(values: Tensor, weight: Tensor) -> Tensor:
-    """`spread` at half resolution, which is as good for smooth things."""
-    share = halve(weight)
-    return double(spread(halve(values * weight) / share.clamp_min(1e-6), (share * 2).clamp_max(1)), size_of(values))
-
-
 def gather_evidence(target: Tensor, layers: Tensor, clues: Tensor, *, relight: bool, temporal: bool) -> Evidence:
-    """From a (B, 4, H, W) view of the frame, (B, L - 1, 4, H, W) views of the pulled layers, and their clues.
+    """From a (B, 4, H, W) thumbnail of the frame, (B, L - 1, 4, H, W) views of the pulled layers, and their clues.
 
     With `temporal`, the smooth fill is offered only where no layer has anything.
     """
-    frame, known, seen = target[:, :3], target[:, 3:], layers[:, :, 3]
+    (frame, known), share, seen = unweighted(target).split(3, 1), target[:, 3:], layers[:, :, 3]
     trust = (-1.5 * clues[:, :, 0] - 4 * clues[:, :, 1]).exp() + 1e-6
     trust[:, 2:-1] *= 0.4
     trust[:, -1] *= KEY_TRUST
@@ -56,7 +50,7 @@ def gather_evidence(target: Tensor, layers: Tensor, clues: Tensor, *, relight: b
     merged = torch.zeros_like(frame)
     for k in range(layers.shape[1]):
         merged.addcmul_(layers[:, k, :3], weights[:, k : k + 1])
-    seam = membrane(frame - merged, known * covered) * covered if relight else torch.zeros_like(frame)
+    seam = spread(frame - merged, share * covered) * covered if relight else torch.zeros_like(frame)
     estimate = torch.lerp(merged + seam, frame, known)
     if not (present := known.maximum(covered)).all():
         estimate = spread(estimate, present)

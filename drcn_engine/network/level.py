@@ -38,12 +38,12 @@ def squash(values: Tensor) -> Tensor:
     return values / (values.abs() + 0.05)
 
 
-def split_evidence(evidence: Evidence, depth: int, plain: int) -> list[Level]:
-    """The high bands from number `plain` up to `depth`, finest first, and then the low band."""
+def split_evidence(evidence: Evidence, depth: int) -> list[Level]:
+    """`depth` high bands, finest first, and then the low band."""
     batch, count = evidence.layers.shape[:2]
     parts = evidence.estimate, evidence.seam, evidence.layers.flatten(1, 2), evidence.known, evidence.priors
-    estimates, seams, layers, known, priors = (gaussians(part, depth)[plain:] for part in parts)
-    low, clues = depth - plain, evidence.clues.flatten(1, 2)
+    estimates, seams, layers, known, priors = (gaussians(part, depth) for part in parts)
+    low, clues = depth, evidence.clues.flatten(1, 2)
     kinds = torch.zeros(1, count, 3, 1, 1, device=clues.device)
     kinds[:, 2:-2, 0], kinds[:, -2, 1], kinds[:, -1, 2] = 1, 1, 1
     levels = []

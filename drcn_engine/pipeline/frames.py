@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
@@ -20,9 +22,11 @@ from drcn_engine.imaging import Size, dilate, halve
 from drcn_engine.pipeline.memo import Entry, Memo
 from drcn_engine.space import GREY, WorkingSpace
 
-ANALYSIS_VERSION = 1  # raise it when a cached stage computes something else
+ANALYSIS_VERSION = 2  # raise it when a cached stage computes something else
 THUMB_SIDE = 640
 STRIP_PIXELS = 1 << 19
+
+Pick = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,21 @@ class Box:
     def area(self) -> int:
         return self.height * self.width
 
+    def cut(self, image: NDArray[Any]) -> NDArray[Any]:
+        return image[self.slices]
+
     def scaled(self, by: int) -> "Box":
         return Box(self.top * by, self.left * by, self.height * by, self.width * by)
 
     def moved(self, down: int, right: int) -> "Box":
         return Box(self.top + down, self.left + right, self.height, self.width)
+
+
+def pages_of(image: NDArray[Any], corners: NDArray[np.int64], size: Size) -> NDArray[Any]:
+    """(P, h, w, ...): the boxes of one size whose (2, P) corners are top and left."""
+    places = (image.shape[0] - size[0] + 1, image.shape[1] - size[1] + 1)
+    boxes = as_strided(image, (*places, *size, *image.shape[2:]), image.strides[:2] + image.strides, writeable=False)
+    return np.asarray(boxes[corners[0], corners[1]])
 
 
 def evenly(items: Sequence[int], count: int) -> list[int]:
@@ -91,22 +105,26 @@ class Frames:
     def hole(self, index: int) -> Mask:
         return self.footage.masks(self.numbers[index]).hole
 
-    def source(self, index: int, painted: bool = False, box: Box | None = None) -> tuple[Pixels, Mask]:
-        """Stored pixels, and which of them must not be looked at."""
-        number, part = self.numbers[index], box.slices if box else np.s_[:, :]
+    def source(self, index: int, painted: bool = False, pick: Pick = np.asarray) -> tuple[Pixels, Mask]:
+        """Stored pixels, and which of them must not be looked at. `pick` takes the wanted part of a whole frame."""
+        number = self.numbers[index]
         masks = self.footage.masks(number)
         if painted:
             clean = self.footage.clean_frame(number)
-            pixels = clean.pixels[part]
-            hidden = np.zeros(pixels.shape[:2], bool) if clean.clean is None else ~clean.clean[part]
+            pixels = pick(clean.pixels)
+            hidden = np.zeros(pixels.shape[:-1], bool) if clean.clean is None else ~pick(clean.clean)
         else:
-            pixels, hidden = self.footage.plate(number)[part], masks.hole[part]
-        return pixels, hidden if masks.holdout is None else hidden | masks.holdout[part]
+            pixels, hidden = pick(self.footage.plate(number)), pick(masks.hole)
+        return pixels, hidden if masks.holdout is None else hidden | pick(masks.holdout)
+
+    def pages(self, index: int, painted: bool, corners: NDArray[np.int64], size: Size) -> tuple[Pixels, Mask]:
+        return self.source(index, painted, lambda image: pages_of(image, corners, size))
 
     def upload(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(np.array(array, order="C")).to(self.device)
 
-    def _view(self, plate: Tensor, hidden: Mask | None) -> Tensor:
+    def view(self, plate: Tensor, hidden: Mask | None) -> Tensor:
+        """A (1, 4, H, W) view of (H, W, 3) plate values."""
         view = plate.new_empty((1, 4, *plate.shape[:2]), dtype=torch.float32)
         colour = view[0, :3].copy_(plate.float().permute(2, 0, 1))
         seen = ((colour[0] * 0 + colour[1] * 0 + colour[2] * 0) + 1).nan_to_num_(0)  # 0 where any is not finite
@@ -121,50 +139,56 @@ class Frames:
         bottom, right = min(box.top + box.height, self.size[0]), min(box.left + box.width, self.size[1])
         if bottom <= top or right <= left:
             return torch.zeros(1, 4, box.height, box.width, device=self.device)
-        pixels, hidden = self.source(index, painted, Box(top, left, bottom - top, right - left))
-        view = self._view(self.upload(pixels), hidden)
+        pixels, hidden = self.source(index, painted, Box(top, left, bottom - top, right - left).cut)
+        view = self.view(self.upload(pixels), hidden)
         margins = left - box.left, box.left + box.width - right, top - box.top, box.top + box.height - bottom
         return F.pad(view, margins) if any(margins) else view
 
-    def _pool(self, image: Tensor, side: int) -> Tensor:
-        """Sums of squares of an (H, W, C) image, whose edge is repeated up to whole cells."""
+    def _pool(self, image: Tensor) -> Tensor:
+        """From (H, W, C) to (C, h, w) means on the thumbnails' grid. The edge is repeated up to whole cells."""
         for axis in (0, 1):
             if spare := -image.shape[axis] % self.cell:
                 image = torch.cat([image, image.narrow(axis, -1, 1).repeat_interleave(spare, axis)], axis)
-            parts = image.unflatten(axis, (-1, side)).unbind(axis + 1)
-            image = sum(parts[1:], parts[0])
-        return image
+        first, *others = image.unflatten(0, (-1, self.factor)).unbind(1)
+        rows = first.to(torch.float32, copy=True)
+        for other in others:
+            rows += other.float()
+        channels = image.shape[2]
+        means = torch.eye(channels, device=self.device).repeat(1, self.factor) / self.factor**2
+        return (means @ rows.view(-1, self.factor * channels).T).view(channels, len(rows), -1)
 
-    def miniature(self, read: Callable[[Box], Tensor]) -> Tensor:
-        """A view on the thumbnails' grid, from (h, w, 3) plate values that are NaN where hidden.
+    def miniature(
+        self, index: int, painted: bool = False, fill: Callable[[Box, Tensor, Tensor], None] | None = None
+    ) -> Tensor:
+        """A half-float thumbnail, made in strips to keep memory low.
 
-        It is read in strips, to keep memory low.
+        `fill` may change a strip's (h, w, 3) plate values, and its (h, w, 1) marks of what is visible.
         """
         height, width = self.size
-        rows = max(1, STRIP_PIXELS // (width * self.cell)) * self.cell
-        boxes = (Box(top, 0, min(rows, height - top), width) for top in range(0, height, rows))
-        mean = torch.cat([self._pool(read(box), self.factor) for box in boxes]) / self.factor**2
-        return self._view(mean, None)
+        rows, strips = max(1, STRIP_PIXELS // (width * self.cell)) * self.cell, []
+        for top in range(0, height, rows):
+            box = Box(top, 0, min(rows, height - top), width)
+            pixels, hidden = self.source(index, painted, box.cut)
+            visible = (~hidden).view(np.uint8)[..., None]
+            colour, seen = (torch.from_numpy(x).to(self.device) for x in (cv2.copyTo(pixels, visible), visible))
+            if fill:
+                fill(box, colour := colour.float(), seen)
+            strips.append(torch.cat([self._pool(colour), self._pool(seen)]))
+        colour, share = torch.cat(strips, 1).split(3)
+        return self.view(colour.div_(share).permute(1, 2, 0), None).mul_(share).half()  # 0 / 0 where all is hidden
 
     def _thumb(self, index: int, painted: bool) -> Entry:
-        def read(box: Box) -> Tensor:
-            pixels, hidden = self.source(index, painted, box)
-            colour = self.upload(pixels).float()
-            colour.view(-1, 3)[self.upload(np.flatnonzero(hidden))] = torch.nan
-            return colour
-
         def shrink() -> Entry:
-            thumb = self.miniature(read)
-            seen = 1 - dilate(1 - thumb[:, 3:], 1)  # a guard, for the fringe that a tight matte leaves
+            thumb = self.miniature(index, painted)
             margins = [(0, -length % self.cell) for length in self.size]
             rows = np.pad(self.hole(index), margins).reshape(self.cells[0], self.cell, -1).any(1)
             hole = torch.from_numpy(rows.reshape(*self.cells, self.cell).any(2))[None, None]
-            return {"view": torch.cat([thumb[:, :3] * seen, seen], 1).half(), "seen": halve(thumb[:, 3:]), "hole": hole}
+            return {"view": thumb, "seen": halve(thumb[:, 3:].float().floor_()), "hole": hole}
 
         return self.memo.get(self.key(("thumbnail", painted), index, index), shrink)
 
     def thumb(self, index: int, *, painted: bool = False) -> Tensor:
-        """A (1, 4, 2h, 2w) half-float view, where (h, w) is `cells`."""
+        """A (1, 4, 2h, 2w) half-float view, where (h, w) is `cells`, times the share of each pixel that is visible."""
         return self._thumb(index, painted)["view"]
 
     def seen(self, index: int, *, painted: bool = False) -> Tensor:

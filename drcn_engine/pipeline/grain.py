@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from drcn_engine.imaging import blur, double, gradients, halve, size_of
-from drcn_engine.network.drcn import Completion
 from drcn_engine.pipeline.frames import Box
 from drcn_engine.pipeline.memo import Entry
 from drcn_engine.pipeline.shot_motion import ShotMotion
@@ -107,7 +107,7 @@ class Grain:
         columns = torch.arange(box.width, device=self.sheet.device).add_(box.left + right) % SHEET
         return self.sheet[:, rows].index_select(2, columns)
 
-    def renew(self, picture: Tensor, done: Completion, number: int, boxes: Sequence[Box]) -> Tensor:
+    def renew(self, picture: Tensor, softening: Tensor, bare: Tensor, number: int, boxes: Sequence[Box]) -> Tensor:
         """The picture, with the grain that pulled pixels brought, which would hang frozen, swapped for new.
 
         Fine detail ends no stronger than in the layers that it came from, so a clean sky stays clean. That holds
@@ -123,7 +123,8 @@ class Grain:
         fine, unit = rotate(picture - blur(picture, 2)), self._fine_power
         have = blur(halve(fine * fine), 3) + 1e-12
         grain = strength.square() * unit
-        due = have * halve(done.softening).clamp_max(4) * RESAMPLED + grain * halve(done.weights[:, -1:])
+        softening, bare = F.interpolate(torch.cat([softening, bare], 1), size_of(have), mode="bilinear").split(1, 1)
+        due = have * softening.clamp_max(4) * RESAMPLED + grain * bare
         # Under strong texture, old grain cannot be told from the picture, and less is swapped.
         fresh = grain.minimum(due) * (0.5 + 0.5 * (2 * grain / due).clamp_max(1))
         kept = ((due - fresh) / have).clamp(0, 1)

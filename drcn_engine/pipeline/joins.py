@@ -24,7 +24,7 @@ def _ramps(picture: Tensor, choice: Tensor, error: Tensor, cell: int) -> Tensor:
     steps = steps * (1 - doubt.square() / (steps.square() + 1e-12)).clamp_min(0)
     steps = steps * (choice[..., 1:] != choice[..., :-1]).any(1, keepdim=True)
     # Where the networks expect to be right, the references agree, and a step is the scene's own.
-    limit = (error[..., ::cell, cell::cell] - 0.004).clamp_min(0) * 4
+    limit = (error[..., 1:] - 0.004).clamp_min(0) * 4
     levels = F.pad(steps.clamp(-limit, limit).cumsum(3), (1, 0)).repeat_interleave(cell, 3)
     return (_mean_along_rows(levels, REACH * cell) - levels).repeat_interleave(cell, 2)
 

@@ -4,10 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from drcn_engine.footage import Mask
-from drcn_engine.pipeline.frames import Box, Frames
+from drcn_engine.imaging import size_of
+from drcn_engine.pipeline.frames import Box, Frames, pages_of
+from drcn_engine.pipeline.memo import Entry
 
 
 def insert(hole: Mask, box: Box, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
@@ -24,19 +28,33 @@ class KeyFill:
         """`fill` makes the (3, N) working values of the hole's pixels; it is called only if they are not stored."""
         self.frames, self.index, self.key, self.fill = frames, index, key, fill
 
-    def crop(self, box: Box) -> Tensor:
-        """As `Frames.crop`, with the hole filled and visible."""
-        colour = self.frames.memo.get(self.key, lambda: {"colour": self.fill()})["colour"]
-        view = self.frames.crop(self.index, box)
-        numbers, y, x = insert(self.frames.hole(self.index), box, view.device)
-        view[0, :3, y, x] = colour[:, numbers]
-        view[0, 3, y, x] = 1
-        return view
+    def _stored(self) -> tuple[Tensor, Tensor]:
+        """The hole's (3, N) values, and their (N,) places in the flattened frame."""
+
+        def make() -> Entry:
+            places = np.flatnonzero(self.frames.hole(self.index)).astype(np.int32)
+            return {"colour": self.fill(), "places": torch.from_numpy(places)}
+
+        entry = self.frames.memo.get(self.key, make)
+        return entry["colour"], entry["places"]
+
+    def fill_pages(self, view: Tensor, corners: NDArray[np.int64]) -> None:
+        """Fill the hole, and make it visible, in a (4, P, h, w) view of the frame's `pages`."""
+        (colour, places), hole = self._stored(), self.frames.hole(self.index)
+        inside = np.flatnonzero(pages_of(hole, corners, size_of(view)))
+        page, y, x = np.unravel_index(inside, view.shape[1:])
+        wanted = ((corners[0, page] + y) * hole.shape[1] + corners[1, page] + x).astype(np.int32)
+        values = colour.index_select(1, torch.searchsorted(places, self.frames.upload(wanted)))
+        view.flatten(1).index_copy_(1, self.frames.upload(inside), F.pad(values, (0, 0, 0, 1), value=1))
 
     def thumb(self) -> Tensor:
-        def read(box: Box) -> Tensor:
-            view = self.crop(box)[0]
-            return (self.frames.space.decode(view[:3]) / view[3:]).permute(1, 2, 0)  # 0 / 0 where hidden
+        def fill(strip: Box, plate: Tensor, seen: Tensor) -> None:
+            (colour, places), start = self._stored(), strip.top * strip.width
+            part = slice(*torch.searchsorted(places, places.new_tensor([start, start + strip.area])).tolist())
+            plate.view(-1, 3)[places[part] - start] = self.frames.space.decode(colour[:, part]).T
+            seen.view(-1)[places[part] - start] = 1
 
-        entry = self.frames.memo.get(f"{self.key}-thumb", lambda: {"view": self.frames.miniature(read).half()})
+        entry = self.frames.memo.get(
+            f"{self.key}-thumb", lambda: {"view": self.frames.miniature(self.index, fill=fill)}
+        )
         return entry["view"]

@@ -90,8 +90,7 @@ def invent(renderer: Renderer, index: int, earlier: Mapping[int, KeyFill]) -> Te
         missing[own] = unseen[own]
         # What borders on it is at the end of the longest traces, and would give the patches a false lead.
         missing = dilate(missing.maximum(doubted * dilate(missing, 3 * frames.cell)), frames.factor) * inside
-        present = view[:, 3:].clone()
-        present[0, :, y_in, x_in] = 1
+        present = view[:, 3:].maximum(inside)
         colour[:, rows] = copy_patches(spread(view[:, :3], present), missing, valid)[0, :, y_in, x_in]
     return colour
 

@@ -1,22 +1,22 @@
-"""From a batch of tiles to the networks' evidence: trace, align and relight coarsely, then pull at full size."""
+"""From a batch of tiles to the networks' evidence: trace, pull, align and relight, all on thumbnails."""
 
 from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from drcn_engine.footage import Settings
-from drcn_engine.imaging import blur, double, energy, gradients, halve, size_of, spread, warp
+from drcn_engine.imaging import blur, double, energy, gradients, halve, size_of, spread, unweighted
 from drcn_engine.motion.alignment import align
 from drcn_engine.motion.completion import compress
 from drcn_engine.motion.matching import solid
 from drcn_engine.network.evidence import Evidence, gather_evidence
 from drcn_engine.pipeline.frames import Box
 from drcn_engine.pipeline.key_fill import KeyFill
-from drcn_engine.pipeline.pull import Source, pull
+from drcn_engine.pipeline.pull import Cells
+from drcn_engine.pipeline.references import References
 from drcn_engine.pipeline.shot_motion import ShotMotion
-from drcn_engine.pipeline.sightings import Reference, Tracer
+from drcn_engine.pipeline.sightings import Tracer
 
 RINGS = {"final": 4, "draft": 2}  # cells around the hole on which a layer is compared with the frame
 OLDEST = 20.0  # the networks know ages up to about this
@@ -39,12 +39,18 @@ class Layers:
         )
         ages = self.sightings.ages
         self.whole = Box(0, 0, *size_of(ages))
+        self.hole = torch.cat([self.frames.hole_cells(index)[(..., *tile.slices)] for tile in tiles]).float()
         self.shifts = torch.zeros_like(ages).repeat(1, 1, 2, 1, 1)
-        target = torch.cat([self.frames.thumb(index)[(..., *tile.scaled(2).slices)] for tile in tiles]).float()
-        pulled = self._pull(self.whole, full_size=False)
+        self.references = References(self.frames, keys, self.sightings.references)
+        self.space = self.frames.space if settings.relight else None
+        self.thumb = torch.cat([self.frames.thumb(index)[(..., *tile.scaled(2).slices)] for tile in tiles]).float()
+        target = unweighted(self.thumb)
+        cells = Cells.of(self.sightings, tiles, self.whole)
+        self.pulled = cells.lay(cells.pull(None, self.references.thumbs, self.space), 2)
         if final:
-            self._align(target, pulled)
-        self.light, mismatch = self._compare(target, pulled)
+            self._align(target, self.pulled)
+            self.pulled = cells.lay(cells.pull(self.shifts, self.references.thumbs, self.space), 2)
+        self.light, mismatch = self._compare(target, self.pulled)
         sizes = (energy(field).sqrt() for field in (self.shifts, self.light * 10, self._distortion()))
         # Far clean frames keep their proportions, which is what blends one into the next.
         scale = (OLDEST / ages[:2].amax(0).clamp_min(OLDEST)).expand_as(ages)
@@ -52,7 +58,7 @@ class Layers:
         self.clues[-1, :, 0] = 0
 
     def _align(self, target: Tensor, pulled: Tensor) -> None:
-        """Set the shifts, and move `pulled` by them.
+        """Set the shifts.
 
         The second sightings stay as they are: alignment can lock on to the wrong thing, and they are the way back.
         """
@@ -61,9 +67,6 @@ class Layers:
             self.shifts[:2] = align(target, pulled[:2], ages[:2])
         if ages[-1].any():
             self.shifts[-1:] = align(target, pulled[-1:], ages[-1:].sign() * 4)
-        for layer, shifts in zip(pulled, self.shifts, strict=True):
-            if shifts.any():
-                layer.copy_(warp(layer, double(2 * shifts)))
 
     def _compare(self, target: Tensor, pulled: Tensor) -> tuple[Tensor, Tensor]:
         """From the ring inwards: the light that each layer lacks, and how badly it matches even so."""
@@ -92,38 +95,19 @@ class Layers:
         same = energy(torch.cat(gradients(sightings.choice.flatten(0, 1).float()), 1)) == 0
         return torch.unflatten(blur(slopes.abs() * same) / blur(same.float()).clamp_min(0.05), 0, chosen.shape[:2])
 
-    def _thumb(self, reference: Reference, box: Box) -> Tensor:
-        if reference.kind == "key":
-            return self.keys[reference.index].thumb()[(..., *box.slices)].float()
-        return self.frames.thumb(reference.index, painted=reference.kind == "painted")[(..., *box.slices)].float()
-
-    def _crop(self, reference: Reference, box: Box) -> Tensor:
-        if reference.kind == "key":
-            return self.keys[reference.index].crop(box)
-        return self.frames.crop(reference.index, box, painted=reference.kind == "painted")
-
-    def _pull(self, window: Box, *, full_size: bool) -> Tensor:
-        frames = self.frames
-        if full_size:
-            source = Source(self._crop, frames.cell, frames.size, "bicubic")
-        else:
-            source = Source(self._thumb, 2, (2 * frames.cells[0], 2 * frames.cells[1]), "bilinear")
-        relight = frames.space if self.settings.relight else None
-        return pull(self.sightings, self.tiles, self.shifts, window, source, relight)
-
     def boxes(self, window: Box) -> list[Box]:
         """Where a window of each tile lies in the plate, in pixels."""
         return [window.moved(tile.top, tile.left).scaled(self.frames.cell) for tile in self.tiles]
 
     def evidence(self, window: Box) -> Evidence:
-        part = (..., *window.slices)
-        target = torch.cat([self.frames.crop(self.index, box) for box in self.boxes(window)])
-        pulled = self._pull(window, full_size=True)
-        for layer, light, ages in zip(pulled, self.light, self.sightings.ages, strict=True):
-            if self.settings.relight and ages.any():
-                layer[:, :3].addcmul_(F.interpolate(light[part], size_of(target), mode="bilinear"), layer[:, 3:])
+        part, pixels = (..., *window.slices), (..., *window.scaled(2).slices)
+        pulled = self.pulled[pixels].clone()
+        if self.settings.relight:
+            pulled[:, :, :3].addcmul_(
+                double(self.light[part].flatten(0, 1)).unflatten(0, pulled.shape[:2]), pulled[:, :, 3:]
+            )
         return gather_evidence(
-            target,
+            self.thumb[pixels],
             pulled.transpose(0, 1),
             self.clues[part].transpose(0, 1),
             relight=self.settings.relight,

@@ -1,102 +1,125 @@
-"""Fetch the layers' pixels. Each is sampled from its reference once, however far it has travelled."""
+"""Fetch the layers' pixels, cell by cell. Each is sampled from its reference once, however far it has travelled."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from drcn_engine.imaging import Size, pad, sample
+from drcn_engine.imaging import constant, pad, sample
 from drcn_engine.pipeline.frames import Box
-from drcn_engine.pipeline.sightings import Reference, Sightings
+from drcn_engine.pipeline.sightings import Sightings
 from drcn_engine.space import WorkingSpace
-
-CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))  # y, x
 
 
 @dataclass(frozen=True)
 class Source:
     """The references at one resolution."""
 
-    fetch: Callable[[Reference, Box], Tensor]  # a (1, 4, h, w) view of part of one
-    cell: int  # pixels along a cell
-    size: Size
-    mode: str  # how to interpolate
+    read: Callable[[Tensor, Tensor], Tensor]  # from N cells' references and (2, N, K) pixel positions: a (4, N, K) view
+    side: int  # pixels along a cell
+    least: float  # a sample with less of its weight on visible pixels is not used
 
-    def read(self, reference: Reference, corners: Tensor, whole: Tensor) -> Tensor:
-        """A (4, N, cell ** 2) view of the cells whose (2, N, 4) corners lie at these pixels of the reference.
 
-        Where the reference's matte cuts into a cell that is wanted `whole`, the rest of the cell stands in.
+@constant
+def _bilinear(side: int, device: torch.device) -> Tensor:
+    """(4, side ** 2): the shares of a cell's corners in its pixels, both by rows."""
+    along = (torch.arange(side, device=device) + 0.5) / side
+    ramps = torch.stack([1 - along, along])
+    return (ramps[:, None, :, None] * ramps[None, :, None, :]).reshape(4, -1)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """N cells from a window of the layers, ordered by reference."""
+
+    sightings: Sightings
+    tiles: Sequence[Box]
+    window: Box
+    places: Tensor  # (N,) into the window's flattened (L, B, h, w)
+    references: Tensor  # (N,)
+
+    @classmethod
+    def of(cls, sightings: Sightings, tiles: Sequence[Box], window: Box, wanted: Tensor | None = None) -> "Cells":
+        """All that have a reference, or those of them that an (L, B, h, w) mask has."""
+        choice = sightings.choice[(..., 0, *window.slices)]
+        places = (choice >= 0 if wanted is None else wanted & (choice >= 0)).flatten().nonzero()[:, 0]
+        references, order = choice.flatten().index_select(0, places).sort(stable=True)
+        return cls(sightings, tiles, window, places.index_select(0, order), references)
+
+    @functools.cached_property
+    def index(self) -> tuple[Tensor, ...]:
+        """(N,) each: layer, tile, and y and x in the window."""
+        rest, parts = self.places, []
+        for length in (self.window.width, self.window.height, len(self.tiles)):
+            above = rest // length
+            parts.append(rest - above * length)
+            rest = above
+        return rest, *parts[::-1]
+
+    def corners(self, shifts: Tensor | None) -> Tensor:
+        """(2, N, 4): where the cells' corners lie in their references, in cells from the frame's corner.
+
+        Each layer is read its (L, B, 2, h, w) `shifts` away from where the motion says.
         """
-        (left, top), (right, bottom) = (end.floor().long().tolist() for end in corners.flatten(1).aminmax(dim=1))
-        top, left = min(max(top - 2, 0), self.size[0] - 1), min(max(left - 2, 0), self.size[1] - 1)
-        bottom, right = max(min(bottom + 3, self.size[0]), top + 1), max(min(right + 3, self.size[1]), left + 1)
-        along = (torch.arange(self.cell, device=corners.device) + 0.5) / self.cell
-        ramps = torch.stack([1 - along, along])
-        bilinear = (ramps[:, None, :, None] * ramps[None, :, None, :]).reshape(4, -1)
-        points = (corners - corners.new_tensor([left, top]).view(2, 1, 1)) @ bilinear
-        values = sample(
-            self.fetch(reference, Box(top, left, bottom - top, right - left)), points[None], mode=self.mode
-        )[0]
-        sound = (values[3:] * 5 - 3).clamp_(0, 1)
-        colour, support = values[:3] * (sound / values[3:].clamp_min(0.5)), sound.mean(2, keepdim=True)
-        values[3:] = (support > 0.3) & whole[:, None] | (sound > 0.9)
-        values[:3] = colour.addcmul_(colour.mean(2, keepdim=True) / support.clamp_min(1e-3), 1 - sound).mul_(values[3:])
+        flows, (layer, tile, y, x) = self.sightings.flows, self.index
+        _, accounts, batch, _, height, width = flows.shape
+        y, x = y + self.window.top, x + self.window.left
+        steps = _bilinear(2, flows.device).new_tensor([[0, 1, 0, 1], [0, 0, 1, 1]])[:, None]
+        corners = torch.stack([x, y])[..., None] + (steps - 0.5)
+        if shifts is not None:
+            wide = pad(shifts.flatten(0, 1), 1)
+            rows = wide[:, :, 1:] + wide[:, :, :-1]
+            at_corners = (rows[..., 1:] + rows[..., :-1]).transpose(0, 1).flatten(1)
+            spots = (((layer * batch + tile) * (height + 1) + y) * (width + 1) + x)[:, None]
+            spots = spots + spots.new_tensor([0, 1, width + 1, width + 2])
+            corners.add_(at_corners.index_select(1, spots.flatten()).view_as(corners), alpha=0.25)
+        # All the references' flows are read in one call, as the pages of one tall image.
+        page = (self.references * accounts + layer.new_tensor(self.sightings.accounts)[layer]) * batch + tile
+        in_atlas = torch.stack([corners[0], corners[1].clamp(0, height - 1) + page[:, None] * height])
+        corners += sample(flows.movedim(3, 0).reshape(1, 2, -1, width), in_atlas[None])[0]
+        origins = flows.new_tensor([[box.left for box in self.tiles], [box.top for box in self.tiles]])
+        return corners.add_(origins.index_select(1, tile)[..., None] + 0.5)
+
+    def pull(self, shifts: Tensor | None, source: Source, relight: WorkingSpace | None) -> Tensor:
+        """A (4, N, side ** 2) view.
+
+        `relight` is the space in which to undo each reference's change of exposure, if that is wanted.
+        """
+        flows, side = self.sightings.flows, source.side
+        if not len(self.places):
+            return flows.new_zeros((4, 0, side * side))
+        values = source.read(self.references, (self.corners(shifts) * side - 0.5) @ _bilinear(side, flows.device))
+        colour, seen = values[:3], values[3]
+        sound = (seen - source.least).mul_(5).clamp_(0, 1)
+        colour *= sound / seen.clamp_min(source.least)
+        # Where a reference's matte cuts into a cell, the rest of the cell stands in, unless a key fill has better.
+        keyless = self.sightings.choice[(-1, slice(None), 0, *self.window.slices)].flatten() < 0
+        support = sound.mean(1, keepdim=True)
+        whole = (support > 0.3) & keyless.index_select(0, self.places % len(keyless))[:, None]
+        colour.addcmul_(colour.mean(2, keepdim=True) / support.clamp_min(1e-3), 1 - sound)
+        torch.maximum(sound.gt_(0.9), whole.float(), out=seen)
+        if relight:
+            lights = torch.stack([reference.light for reference in self.sightings.references], 1)
+            colour.addcmul_(relight.response(colour), lights.index_select(1, self.references)[..., None], value=-1)
+        colour *= seen
         return values
 
-
-def _corners(sightings: Sightings, shifts: Tensor, sheet: Tensor, y: Tensor, x: Tensor, choice: Tensor) -> Tensor:
-    """(2, N, 4): where N cells' corners lie in their references, in cells from the tile's origin.
-
-    `sheet` numbers each cell's layer and tile together.
-    """
-    _, batch, _, height, width = shifts.shape
-    steps = torch.tensor(CORNERS, device=y.device)
-    y, x = y[:, None] + steps[:, 0], x[:, None] + steps[:, 1]
-    wide = pad(shifts.flatten(0, 1), 1)
-    at_corners = (wide[..., :-1, :-1] + wide[..., 1:, :-1] + wide[..., :-1, 1:] + wide[..., 1:, 1:]) / 4
-    spot = (sheet[:, None] * (height + 1) + y) * (width + 1) + x
-    corners = at_corners.transpose(0, 1).reshape(2, -1)[:, spot] + torch.stack([x, y]) - 0.5
-    # All the references' flows are read in one call, as the pages of one tall image.
-    account = torch.tensor(sightings.accounts, device=y.device)[sheet // batch]
-    page = (choice * sightings.flows.shape[1] + account) * batch + sheet % batch
-    atlas = sightings.flows.permute(3, 0, 1, 2, 4, 5).reshape(1, 2, -1, width)
-    in_atlas = torch.stack([corners[0], corners[1].clamp(0, height - 1) + page[:, None] * height])
-    return corners + sample(atlas, in_atlas[None])[0]
-
-
-def pull(
-    sightings: Sightings,
-    tiles: Sequence[Box],
-    shifts: Tensor,
-    window: Box,
-    source: Source,
-    relight: WorkingSpace | None,
-) -> Tensor:
-    """(L, B, 4, H, W) views of a window of the tiles.
-
-    Args:
-        shifts: (L, B, 2, h, w) in cells: each layer is read this far from where the motion says.
-        relight: The space in which to undo each reference's change of exposure, if that is wanted.
-    """
-    (layers, batch), cell = shifts.shape[:2], source.cell
-    choice = sightings.choice[(..., 0, *window.slices)].flatten()
-    keyless = choice.view(layers, -1)[-1] < 0  # elsewhere the key fill has better to offer for a cut cell
-    cells = shifts.new_zeros((len(choice), 4, cell * cell))
-    used = (choice >= 0).nonzero()[:, 0]
-    groups, order = (choice[used] * batch + used // window.area % batch).sort(stable=True)  # by reference and tile
-    used = used[order]
-    if len(used):
-        y, x = used % window.area // window.width + window.top, used % window.width + window.left
-        origins = shifts.new_tensor([[tile.left for tile in tiles], [tile.top for tile in tiles]])
-        corners = _corners(sightings, shifts, used // window.area, y, x, choice[used])
-        corners = (corners + origins[:, groups % batch, None] + 0.5) * cell - 0.5
-        numbers, counts = (part.tolist() for part in groups.unique_consecutive(return_counts=True))
-        for number, part, rows in zip(numbers, corners.split(counts, 1), used.split(counts), strict=True):
-            reference = sightings.references[number // batch]
-            values = source.read(reference, part, keyless[rows % len(keyless)])
-            if relight:
-                values[:3] -= relight.response(values[:3]) * reference.light.view(3, 1, 1) * values[3:]
-            cells[rows] = values.transpose(0, 1)
-    blocks = cells.view(layers, batch, window.height, window.width, 4, cell, cell)
-    return blocks.permute(0, 1, 4, 2, 5, 3, 6).reshape(layers, batch, 4, window.height * cell, window.width * cell)
+    def lay(self, values: Tensor, side: int, *, merge: bool = False) -> Tensor:
+        """(L, B, C, H, W) images of the window from (C, N, side ** 2) values. `merge` sums the layers into one."""
+        count, shape = len(self.places), (len(self.sightings.choice), len(self.tiles), self.window.area)
+        rows = self.places.new_full(shape, count).flatten()
+        rows[self.places] = torch.arange(count, device=rows.device)
+        values = F.pad(values, (0, 0, 0, 1))
+        if merge:  # each cell's layers that are present come first, and few cells have many
+            rows = rows.view(shape).sort(0).values
+            first, *others = rows[: max(1, int((rows < count).sum(0).max()))].flatten(1)
+            blocks = values.index_select(1, first)
+            for other in others:
+                blocks += values.index_select(1, other)
+        else:
+            blocks = values.index_select(1, rows)
+        blocks = blocks.view(len(values), -1, shape[1], self.window.height, self.window.width, side, side)
+        return blocks.permute(1, 2, 0, 3, 5, 4, 6).flatten(5).flatten(3, 4)

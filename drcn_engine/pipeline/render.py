@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from drcn_engine.footage import Settings
-from drcn_engine.imaging import dilate
+from drcn_engine.imaging import dilate, enlarge, halve
 from drcn_engine.network.drcn import DRCN
+from drcn_engine.pipeline.detail import full_size
 from drcn_engine.pipeline.frames import Box
 from drcn_engine.pipeline.grain import Grain
 from drcn_engine.pipeline.joins import hide_joins
@@ -21,6 +22,7 @@ from drcn_engine.pipeline.tiles import around, batches, cover
 
 MARGINS = {"final": 3, "draft": 2}  # cells of context around a tile's core, over which it fades into the next
 WINDOW_PIXELS = 600_000  # the most that the networks take at once; this is what bounds memory
+DEPTH = 2  # high bands, which leaves the low band one sample for two cells
 HALF_CONFIDENT = 0.03  # the expected error, in working values, at which confidence is a half
 
 
@@ -52,9 +54,7 @@ class Renderer:
         self.motion, self.frames, self.network, self.settings = motion, motion.frames, network, settings
         self.reach = 0 if settings.source == "spatial" else reach
         self.margin = MARGINS[settings.quality]
-        # The low band has about one sample for two cells. This is fixed per shot, or the result would pop.
-        self.depth = max(2, round(math.log2(self.frames.cell)) + 1)
-        self.plain = int(math.log2(self.frames.cell / 2)) if settings.quality == "final" else self.depth - 1
+        self.octave = int(math.log2(self.frames.factor))
 
     def windows(self, index: int, keys: Mapping[int, KeyFill]) -> Iterator[tuple[Layers, Box, list[Box]]]:
         """The pieces of work: a batch's layers, a window of them, and the part of the frame each tile answers for."""
@@ -78,16 +78,18 @@ class Renderer:
         sums = torch.zeros(7, len(places), device=frames.device)
         for layers, window, cores in self.windows(index, keys):
             evidence, boxes = layers.evidence(window), layers.boxes(window)
-            done = self.network(evidence, self.depth, self.plain)
+            done = self.network(evidence, DEPTH, self.octave)
+            picture, softening = full_size(layers, window, done)
             choice = layers.sightings.choice[(..., 0, *window.slices)].transpose(0, 1)
             # A key fill has no joins, and must stay the same from frame to frame.
-            doubt = done.error * (1 - dilate(evidence.priors[:, -2:-1], frames.cell))
-            picture, weights = hide_joins(done.picture, choice, doubt, frames.cell), done.weights
+            doubt = halve(done.error * (1 - dilate(evidence.priors[:, -2:-1], 2)))
+            picture, weights = hide_joins(picture, choice, doubt, frames.cell), done.weights
             if grain:
-                picture = grain.renew(picture, done, frames.numbers[index], boxes)
+                picture = grain.renew(picture, softening, weights[:, -1:], frames.numbers[index], boxes)
             invented = (weights[:, -2:].sum(1, keepdim=True) * 2.5 - 0.75).clamp(0, 1)
             confidence = (1 - 0.5 * invented) / (1 + done.error / HALF_CONFIDENT)
-            values = torch.cat([picture, confidence, invented, evidence.priors[:, -1:], torch.ones_like(invented)], 1)
+            marks = enlarge(torch.cat([confidence, invented, evidence.priors[:, -1:]], 1), frames.factor)
+            values = torch.cat([picture, marks, torch.ones_like(marks[:, :1])], 1)
             for value, box, core in zip(values, boxes, cores, strict=True):
                 y, x = np.nonzero(hole[box.slices])
                 rows = np.searchsorted(places, (y + box.top) * frames.size[1] + x + box.left)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import double, halve, warp
+from drcn_engine.imaging import dilate, double, halve, warp
 from drcn_engine.motion.completion import Guesses, coarsen, guess
 from drcn_engine.motion.flow import estimate, shrink
 from drcn_engine.motion.light import is_cut, light_change
@@ -46,6 +46,7 @@ class ShotMotion:
 
         def measure() -> Entry:
             views = torch.cat([self.frames.thumb(index) for index in range(first, last + 1)]).float()
+            views *= -dilate(-views[:, 3:].floor(), 1)  # a guard, for the fringe that a tight matte leaves
             flows, trust = estimate(views)
             small, count = shrink(views), last - first
             before, after = small[:-1], warp(small[1:], flows[:count], clamp=False)
