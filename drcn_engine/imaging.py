@@ -134,10 +134,10 @@ def gradients(image: Tensor) -> tuple[Tensor, Tensor]:
 
 def neighbours(image: Tensor, step: int = 1) -> list[Tensor]:
     """The image seen `step` pixels to the left, right, top and bottom."""
-    height, width = size_of(image)
     wide = pad(image, step)
-    corners = ((step, 0), (step, 2 * step), (0, step), (2 * step, step))
-    return [wide[..., y : y + height, x : x + width] for y, x in corners]
+    row, column = wide.stride()[-2:]
+    starts = step * row, step * (row + 2 * column), step * column, step * (2 * row + column)
+    return [wide.as_strided(image.shape, wide.stride(), start) for start in starts]
 
 
 def unweighted(image: Tensor) -> Tensor:

@@ -37,13 +37,16 @@ def align(target: Tensor, layers: Tensor, ages: Tensor) -> Tensor:
         view, time = grey(views[level]), times[level]
         if level < LEVELS - 1:
             pace = double(2 * pace, size_of(time))
+        own, others = view[:batch], view[batch:]
+        doubled = 2 * time.unflatten(0, (count, batch))
+        pairs = list(itertools.combinations(range(count + 1), 2))
+        moments = [torch.zeros_like(time[:batch]), *time.split(batch)]
+        gap = torch.cat([moments[b] - moments[a] for a, b in pairs])
+        lever = gap / gap.abs().clamp_min(1)
+        levers = torch.cat([lever * gap] * 3 + [lever] * 2, 1)
         for _ in range(3 if level else 1):
-            moved = warp(view[batch:], double(2 * pace.repeat(count, 1, 1, 1) * time, size_of(view)), clamp=False)
-            members = zip([view[:batch], *moved.split(batch)], [0, *time.split(batch)], strict=True)
-            terms = pace.new_zeros((batch, 5, *size_of(pace)))
-            for (a, a_time), (b, b_time) in itertools.combinations(members, 2):
-                gap = torch.as_tensor(b_time - a_time, device=pace.device)
-                lever = gap / gap.abs().clamp_min(1)
-                terms += normal_equations(a, b) * torch.cat([lever * gap] * 3 + [lever] * 2, 1)
-            pace = relax(pace, terms, STIFFNESS, 6)
+            moved = warp(others, double((pace * doubled).flatten(0, 1), size_of(view)), clamp=False)
+            members = [own, *moved.split(batch)]
+            terms = normal_equations(*(torch.cat([members[k] for k in side]) for side in zip(*pairs, strict=True)))
+            pace = relax(pace, terms.mul_(levers).unflatten(0, (-1, batch)).sum(0), STIFFNESS, 6)
     return pace * torch.unflatten(ages, 0, (count, batch))

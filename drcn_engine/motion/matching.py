@@ -6,7 +6,7 @@ A *view* is (B, C + 1, H, W): an image, then a channel that is 1 where it may be
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import blur, coordinates, energy, gradients, halve, neighbours, sample, size_of
+from drcn_engine.imaging import blur, constant, coordinates, energy, halve_and_blur, neighbours, pad, sample, size_of
 
 NOISE = 0.003  # differences below this, in working values, say nothing about motion
 
@@ -21,18 +21,32 @@ def normal_equations(a: Tensor, b: Tensor) -> Tensor:
 
     Each window's mean is removed, so a change of light is no motion, and its weight falls with its mismatch.
     """
-    seen = solid(a[:, 1:] * b[:, 1:])
-    dx, dy = gradients((a[:, :1] + b[:, :1]).mul_(0.5))
-    dt = b[:, :1] - a[:, :1]
-    sx, sy, st = dx * seen, dy * seen, dt * seen
-    terms = [seen, sx, sy, st, sx * dx, sx * dy, sy * dy, sx * dt, sy * dt, st * dt]
-    n, x, y, t, xx, xy, yy, xt, yt, tt = blur(torch.cat([halve(term) for term in terms], 1)).unbind(1)
-    inverse = 0.95 / (n + 1e-3)
+    (first, a_seen), (second, b_seen) = a.split(1, 1), b.split(1, 1)
+    seen, wide = solid(a_seen * b_seen), pad(first + second, 1)
+    slopes = a.new_empty((len(a), 3, *size_of(a)))  # x and y are four times too steep
+    dx, dy, dt = slopes.split(1, 1)
+    torch.sub(wide[..., 1:-1, 2:], wide[..., 1:-1, :-2], out=dx)
+    torch.sub(wide[..., 2:, 1:-1], wide[..., :-2, 1:-1], out=dy)
+    torch.sub(second, first, out=dt)
+    terms = a.new_empty((len(a), 10, *size_of(a)))
+    count, weighted, squares, with_y, with_t = terms.split([1, 3, 3, 1, 2], 1)
+    count.copy_(seen)
+    torch.mul(slopes, seen, out=weighted)
+    torch.mul(weighted, slopes, out=squares)
+    torch.mul(weighted[:, :1], dy, out=with_y)
+    torch.mul(weighted[:, :2], dt, out=with_t)
+    n, x, y, t, xx, yy, tt, xy, xt, yt = halve_and_blur(terms).unbind(1)
+    inverse = (n + 1e-3).reciprocal_().mul_(-0.95)
     mx, my, mt = x * inverse, y * inverse, t * inverse
-    xx, yy, tt = xx - mx * x, yy - my * y, tt - mt * t
-    weight = 1 / (tt.clamp_min(0) + 0.02 * (xx + yy) + NOISE**2)
+    centred = xx.addcmul_(mx, x), xy.addcmul_(mx, y), yy.addcmul_(my, y), xt.addcmul_(mx, t), yt.addcmul_(my, t)
+    mismatch = tt.addcmul_(mt, t).clamp_min_(0).add_(xx + yy, alpha=0.02 / 16).add_(NOISE**2)
     # A step of one flow cell is two image pixels.
-    return torch.stack([4 * xx, 4 * (xy - mx * y), 4 * yy, 2 * (xt - mx * t), 2 * (yt - my * t)], 1) * weight[:, None]
+    return torch.stack(centred, 1).div_(mismatch[:, None]).mul_(_units(a.device))
+
+
+@constant
+def _units(device: torch.device) -> Tensor:
+    return torch.tensor([4 / 16, 4 / 16, 4 / 16, 2 / 4, 2 / 4], device=device).view(5, 1, 1)
 
 
 def relax(flow: Tensor, terms: Tensor, stiffness: float, sweeps: int, links: Tensor | None = None) -> Tensor:
@@ -50,9 +64,10 @@ def relax(flow: Tensor, terms: Tensor, stiffness: float, sweeps: int, links: Ten
     own = total * (0.15 / 1.15)
     inverse = 1 / ((xx + total) * (yy + total) - xy * xy).maximum(total * total)
     diagonal, cross = torch.cat([yy + total, xx + total], 1) * inverse, -xy * inverse
+    each = ties.split(1, 1)
     for _ in range(sweeps):
         pull = torch.addcmul(right, own, flow)
-        for tie, other in zip(ties.split(1, 1), neighbours(flow), strict=True):
+        for tie, other in zip(each, neighbours(flow), strict=True):
             pull.addcmul_(tie, other)
         flow = (diagonal * pull).addcmul_(cross, pull.flip(1))
     return flow

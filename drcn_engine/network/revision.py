@@ -90,7 +90,9 @@ class RevisionNetwork(nn.Module):
         guided = self.gamma(moved) * positional_norm(state.features) + self.beta(moved)
         features = self.merge(join(state.features + guided, detail))
         # Ours: the layers' own bands, and a gate that picks between them.
-        layers = (self.traits(join(level.layer_traits)) + state.layers * 0.5).unflatten(0, (batch, count))
+        layers = (torch.add(join(self.traits(level.layer_traits)), state.layers, alpha=0.5)).unflatten(
+            0, (batch, count)
+        )
         layers = self.layer_body(F.leaky_relu(layers + self.tell(features)[:, None], 0.1).flatten(0, 1))
         stack = layers.unflatten(0, (batch, count))
         believed = (state.scores + halve(level.log_priors)).softmax(1)

@@ -45,11 +45,9 @@ class Layers:
         self.space = self.frames.space if settings.relight else None
         self.thumb = torch.cat([self.frames.thumb(index)[(..., *tile.scaled(2).slices)] for tile in tiles]).float()
         target = unweighted(self.thumb)
-        cells = Cells.of(self.sightings, tiles, self.whole)
-        self.pulled = cells.lay(cells.pull(None, self.references.thumbs, self.space), 2)
         if final:
-            self._align(target, self.pulled)
-            self.pulled = cells.lay(cells.pull(self.shifts, self.references.thumbs, self.space), 2)
+            self._align(target)
+        self.pulled = self._pull(self.shifts if final else None)
         self.light, mismatch = self._compare(target, self.pulled)
         sizes = (energy(field).sqrt() for field in (self.shifts, self.light * 10, self._distortion()))
         # Far clean frames keep their proportions, which is what blends one into the next.
@@ -57,12 +55,19 @@ class Layers:
         self.clues = torch.cat([(ages * scale).clamp(0.5, OLDEST).log(), mismatch, *map(compress, sizes)], 2)
         self.clues[-1, :, 0] = 0
 
-    def _align(self, target: Tensor, pulled: Tensor) -> None:
+    def _pull(self, shifts: Tensor | None, wanted: Tensor | None = None) -> Tensor:
+        cells = Cells.of(self.sightings, self.tiles, self.whole, wanted)
+        return cells.lay(cells.pull(shifts, self.references.thumbs, self.space), 2)
+
+    def _align(self, target: Tensor) -> None:
         """Set the shifts.
 
         The second sightings stay as they are: alignment can lock on to the wrong thing, and they are the way back.
         """
         ages = self.sightings.ages.clamp_max(OLDEST)
+        wanted = torch.ones_like(ages[:, :1, 0, :1, :1], dtype=torch.bool)
+        wanted[2:-1] = False
+        pulled = self._pull(None, wanted)
         if len(ages) > 1:
             self.shifts[:2] = align(target, pulled[:2], ages[:2])
         if ages[-1].any():

@@ -4,6 +4,7 @@ The answer is a stack of *layers*. In each, every cell names one reference. The 
 behind and ahead by the judge's motion; the second nearest behind and ahead by the smooth motion; and a key fill.
 """
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from drcn_engine.imaging import coordinates, dilate, energy, gradients, sample, spread
+from drcn_engine.imaging import Size, constant, coordinates, dilate, energy, pad, spread, to_grid
 from drcn_engine.motion.plane import fit_plane
 from drcn_engine.pipeline.frames import Box
 from drcn_engine.pipeline.shot_motion import ShotMotion
@@ -38,6 +40,28 @@ class Track:
     index: int
     places: Tensor  # (A, 2, B * h, w), under each of A accounts of the motion
     light: Tensor
+    size: Size  # the frame's, in cells
+
+    @functools.cached_property
+    def _grid(self) -> Tensor:
+        return to_grid(self.places, self.size)
+
+    def read(self, field: Tensor) -> Tensor:
+        """What a (1 or more, C, H, W) map of that frame has at the places, under each account."""
+        count = len(self.places)
+        field = field[:count] if len(field) > 1 else field.expand(count, -1, -1, -1)
+        return F.grid_sample(field, self._grid, align_corners=False)
+
+    @functools.cached_property
+    def inside(self) -> Tensor:
+        middle, reach = _extent(self.size, self.places.device)
+        return (self.places - middle).abs_().lt_(reach).amin(1, keepdim=True)
+
+
+@constant
+def _extent(size: Size, device: torch.device) -> tuple[Tensor, Tensor]:
+    lengths = torch.tensor(size[::-1], device=device).view(2, 1, 1)
+    return (lengths - 1) / 2, lengths / 2 - 0.3
 
 
 @dataclass(frozen=True)
@@ -57,14 +81,15 @@ class Tracer:
         grid = coordinates(self.frames.cells, self.frames.device)
         self.grid = torch.cat([grid[(..., *tile.slices)] for tile in tiles], 2)
         self.hole = torch.cat([self.frames.hole_cells(index)[(..., *tile.slices)] for tile in tiles], 2).float()
-        self.start = Track(index, self.grid.expand(accounts, -1, -1, -1), self.grid.new_zeros(3))
+        self.start = Track(index, self.grid.expand(accounts, -1, -1, -1), self.grid.new_zeros(3), self.frames.cells)
 
     def _advance(self, track: Track, stride: int) -> Track | None:
         hop = self.motion.hop(track.index, stride)
         if not hop.joined:
             return None
-        places = track.places + sample(hop.flows[: len(track.places)], track.places)
-        return Track(track.index + stride, places, track.light + hop.light)
+        return Track(
+            track.index + stride, track.read(hop.flows).add_(track.places), track.light + hop.light, track.size
+        )
 
     def _tiles(self, cells: Tensor) -> Tensor:
         """From (A, C, B * h, w) to (A * B, C, h, w)."""
@@ -77,15 +102,18 @@ class Tracer:
         """0 where cells have been crushed into a line: something passed in front of them and swept them along."""
         if min(self.grid.shape[2] // self.batch, self.grid.shape[3]) < 2:
             return torch.ones_like(track.places[:, :1])
-        across, down = gradients(self._tiles(track.places))
-        area = across[:, :1] * down[:, 1:] - across[:, 1:] * down[:, :1]
-        return self._folded((area > UNCRUSHED * (energy(across) + energy(down))).float())
+        wide = pad(track.places.view(-1, self.batch, self.grid.shape[2] // self.batch, self.grid.shape[3]), 1)
+        across, down = wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2], wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]
+        (a, c), (b, d) = (slope.view_as(track.places).split(1, 1) for slope in (across, down))
+        size = (across * across).addcmul_(down, down).view_as(track.places).sum(1, keepdim=True)
+        return (a * d).addcmul_(b, c, value=-1).gt_(size.mul_(UNCRUSHED))
 
     def _mended(self, track: Track) -> Track:
         """Crushed cells stay behind what swept them: they move with the surroundings of the hole instead."""
-        whole = -dilate(-self._tiles(self._whole(track)), 2)
-        if whole.all():
+        whole = self._whole(track)
+        if whole.min() > 0:
             return track
+        whole = -dilate(-self._tiles(whole), 2)
         flows, ring = (
             self._tiles(track.places - self.grid),
             self._tiles((1 - self.hole).expand(len(track.places), -1, -1, -1)),
@@ -93,15 +121,11 @@ class Tracer:
         plane = fit_plane(flows, whole * (ring + 0.05))
         agreeing = whole / (1 + energy(flows - plane))
         flows = torch.lerp(plane + spread(flows - plane, agreeing), flows, whole)
-        return Track(track.index, self._folded(flows) + self.grid, track.light)
+        return Track(track.index, self._folded(flows) + self.grid, track.light, track.size)
 
     def _shows(self, seen: Tensor, track: Track) -> Tensor:
         """1 where a cell is clearly seen, PARTLY where a matte's edge is near or in it, else 0."""
-        height, width = self.frames.cells
-        x, y = track.places.split(1, 1)
-        inside = (x - (width - 1) / 2).abs().lt(width / 2 - 0.3) & (y - (height - 1) / 2).abs().lt(height / 2 - 0.3)
-        share: Tensor = sample(seen.expand(len(x), -1, -1, -1), track.places) * inside
-        return (share > 0.95).float().maximum((share > 0.45).float() * PARTLY)
+        return track.read(seen).mul_(track.inside).add_(0.05).div_(PARTLY).floor_().mul_(PARTLY)
 
     def travel(self, goal: int) -> Track | None:
         """Straight to one frame; None if a cut is in the way."""
@@ -120,17 +144,17 @@ class Tracer:
         track, limit = self.start, 1
         while (stride := self.motion.longest_stride(track.index, direction, limit)) and reach > 0:
             ahead = self._advance(track, stride)
+            shown = self._shows(self.frames.seen(ahead.index), ahead) if ahead else wanted
             if abs(stride) > 1:
                 glimpse = self.motion.hop(track.index, stride).glimpse
                 assert glimpse is not None
-                missed = wanted[:1] * (sample(glimpse[:1], track.places[:1]) > 0.9)
-                if ahead is None or (missed * (self._shows(self.frames.seen(ahead.index), ahead)[:1] == 0)).sum() >= 1:
+                if ahead is None or (track.read(glimpse).gt_(0.9) * wanted - shown / PARTLY)[0].max() > 0:
                     limit = abs(stride) // 2
                     continue
             if ahead is None:
                 return
             track, limit, reach = ahead, max(1, abs(ahead.index - self.index) // 4), reach - abs(stride)
-            yield track, self._shows(self.frames.seen(track.index), track) * self._whole(track)
+            yield track, shown.mul_(self._whole(track))
 
     def plates(self, reach: float, *, both_sides: bool = True) -> list[list[tuple[Track, Tensor]]]:
         """Behind and ahead, nearest first: the frames that show something new, and what they show."""
@@ -139,25 +163,28 @@ class Tracer:
         wanted = [self.hole.repeat(accounts, 1, 1, 1) for _ in range(2)]
         walks = {side: self.walk(2 * side - 1, wanted[side], reach) for side in range(2)}
         found: list[list[tuple[Track, Tensor]]] = [[], []]
-        distance, youngest = [0, 0], torch.full_like(self.hole, torch.inf)
-        enough = self.hole.new_tensor([1, 2][:accounts]).view(-1, 1, 1, 1)
+        distance, left = [0, 0], [float(wanted[0].sum())] * 2
+        freshest = torch.zeros_like(self.hole)  # 1 over the age of the nearest clear sighting
+        enough = self.hole.new_tensor([1, 2][:accounts]).view(-1, 1, 1, 1) / 1.25
         while walks:
             side = min(walks, key=lambda s: distance[s])
-            step = next(walks[side], None) if wanted[side].any() and len(found[side]) < MOST_REFERENCES else None
+            step = next(walks[side], None) if left[side] and len(found[side]) < MOST_REFERENCES else None
             if step is None:
                 del walks[side]
                 continue
             track, shown = step
             distance[side] = abs(track.index - self.index)
-            new = shown.ceil() * wanted[side]
+            new = shown * wanted[side]
             # Once half the allowance is spent, a frame must bring a fair share of what is still missing.
-            if new.sum() > (len(found[side]) >= MOST_REFERENCES // 2) * 0.05 * wanted[side].sum():
+            if float(new.ceil().sum()) > (len(found[side]) >= MOST_REFERENCES // 2) * 0.05 * left[side]:
                 found[side].append(step)
-                counts[side] += shown.square() * 1.25
-                youngest = youngest.minimum(distance[side] / (new * shown.floor())[:1])
+                counts[side].addcmul_(shown, shown)
+                freshest = freshest.maximum(new[:1].floor_().div_(distance[side]))
             # A sighting far older than the other side's would never be preferred to it.
-            worth = youngest * 3 + 2 > distance[side] if both_sides else youngest.isinf()
-            wanted[side].copy_(self.hole * (counts[side] < enough) * worth)
+            worth = (freshest * (distance[side] - 2)).lt_(2.999) if both_sides else 1 - freshest.sign()
+            left[side] = float(
+                torch.mul(counts[side].clone().lt_(enough), worth.mul_(self.hole), out=wanted[side]).sum()
+            )
         return found
 
     def painted(self) -> list[list[tuple[Track, Tensor]]]:
@@ -175,10 +202,8 @@ class Tracer:
 
     def unseen(self, sides: Iterable[Iterable[tuple[object, Tensor]]]) -> Tensor:
         """The hole's cells that none of these frames shows clearly."""
-        missing = self.hole
-        for _, shown in itertools.chain(*sides):
-            missing = missing * (shown[:1] < 1)
-        return missing
+        shown = torch.cat([torch.zeros_like(self.hole), *(cells[:1] for _, cells in itertools.chain(*sides))])
+        return self.hole * shown.amax(0, keepdim=True).lt_(1)
 
     def keys(self, keys: Sequence[int], missing: Tensor, reach: float) -> Iterator[tuple[Track, Tensor]]:
         """The key fills that cover the missing cells. The earliest made comes first, since later ones copy it."""
@@ -196,24 +221,29 @@ class Tracer:
     def _widen(self, cells: Tensor, ring: int) -> Tensor:
         return self._folded(dilate(self._tiles(cells), ring))
 
-    def _choose(self, shown: list[tuple[int, Tensor]], within: Tensor, ring: int, rank: int = 0) -> Tensor:
-        """Per cell, the first reference that shows it, or with `rank` 1 the second if there is one; else -1.
+    def _choose(self, shown: list[tuple[int, Tensor]], within: Tensor, ring: int) -> Tensor:
+        """(A, 1, B * h, w): per cell, the first reference that shows it, or -1. The second account takes the second.
 
         A reference that shows a cell only partly yields to a clear one that comes soon after it.
         """
-        first = second = torch.full_like(within, NONE)
-        for slot, (_, cells) in enumerate(shown, 1):
-            # The cost's fraction names the slot, so that a minimum finds both.
-            late = round(slot * 0.4) + 2
-            cost = (slot + slot / SLOTS + (cells < 1) * late + (cells == 0) * NONE).clamp_max(NONE)
-            first, second = first.minimum(cost), second.minimum(first.maximum(cost))
-        choice = (torch.where(second < NONE, second, first) if rank else first).frac() * SLOTS
+        if not shown:
+            return torch.full_like(self.start.places[:, :1], -1)
+        cells = torch.stack([cells for _, cells in shown])
+        slots = torch.arange(1.0, len(shown) + 1, device=cells.device).view(-1, 1, 1, 1, 1)
+        clear = cells.floor()
+        # The cost's fraction names the slot, so that a minimum finds both.
+        late = (slots * 0.4).round() + 2
+        cost = torch.addcmul(slots + slots / SLOTS + late + NONE, clear, -late).sub_(cells.ceil_(), alpha=NONE)
+        best = cost.amin(0).clamp_max_(NONE)
+        second = cost[:, 1:].add_(cost[:, 1:].clone().eq_(best[1:]), alpha=NONE).amin(0)
+        best[1:] = torch.lerp(best[1:], second, second.clone().lt_(NONE))
+        choice = best.frac_().mul_(SLOTS)
         # The ring takes the reference of the hole beside it: only then does its mismatch speak for the hole.
         beside = self._widen(choice * within, ring)
-        choice *= beside > 0
-        for slot, (_, cells) in enumerate(shown, 1):
-            choice = choice.maximum(cells.floor() * (1 - within) * (beside >= slot) * slot)
-        return choice.new_tensor([-1, *(number for number, _ in shown)])[choice.long()]
+        on_ring = clear.mul_(slots).mul_((beside - slots).ge_(0)).amax(0) * (1 - within)
+        choice = (choice * beside.sign()).maximum(on_ring)
+        numbers = choice.new_tensor([-1, *(number for number, _ in shown)])
+        return numbers.index_select(0, choice.int().flatten()).view_as(choice)
 
     def sightings(self, keys: Sequence[int], reach: float, ring: int) -> Sightings:
         """All layers, to `ring` cells outside the hole. `reach` is how many frames away the plate may be searched."""
@@ -231,19 +261,16 @@ class Tracer:
             side = [(enter(track, "painted"), shown) for track, shown in painted]
             side += [(enter(track, "plate"), shown) for track, shown in plates]
             sides.append(sorted(side, key=lambda entry: abs(tracks[entry[0]].index - self.index)))
-        layers = [
-            self._choose([(number, shown[account : account + 1]) for number, shown in side], self.hole, ring, account)
-            for account in range(accounts)
-            for side in sides
-        ]
+        layers = list(torch.stack([self._choose(side, self.hole, ring) for side in sides], 1).flatten(0, 1).split(1))
         missing = self.unseen(sides)
         follows = [k // 2 for k in range(2 * accounts)]
         while layers and torch.cat(layers[-2:]).max() < 0:  # an empty pair would cost as much as a full one
             del layers[-2:], follows[-2:]
         filled = [(enter(track, "key"), shown[:1]) for track, shown in self.keys(keys, missing, reach)]
-        layers.append(self._choose(filled, self.hole * self._widen(missing, ring), ring))
+        layers.append(self._choose(filled, self.hole * self._widen(missing, ring), ring)[:1])
         choice = torch.cat(layers).long().view(len(layers), self.batch, 1, -1, self.grid.shape[-1])
-        ages = self.grid.new_tensor([*(max(abs(track.index - self.index), 0.5) for track in tracks), 0])[choice]
+        ages = self.grid.new_tensor([0, *(max(abs(track.index - self.index), 0.5) for track in tracks)])
+        ages = ages.index_select(0, choice.flatten() + 1).view_as(choice)
         flows = torch.stack([track.places for track in tracks or [self.start]]) - self.grid
         flows = flows.unflatten(3, (self.batch, -1)).transpose(2, 3)
         return Sightings(references, flows, choice, [*follows, 0], ages)

@@ -64,7 +64,8 @@ def batches(cores: list[Box], margin: int, limits: Size, largest: int) -> list[l
     """Pairs of a core and its tile. A batch's tiles share one size, and together stay under `largest` if they can."""
 
     def size(members: list[Box]) -> Size:
-        return max(box.height for box in members) + 2 * margin, max(box.width for box in members) + 2 * margin
+        height, width = max(box.height for box in members), max(box.width for box in members)
+        return height + height % 2 + 2 * margin, width + width % 2 + 2 * margin  # even, as the networks need
 
     def area(members: list[Box]) -> int:
         return math.prod(size(members)) * len(members)
