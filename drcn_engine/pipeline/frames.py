@@ -155,7 +155,7 @@ class Frames:
             rows += other.float()
         channels = image.shape[2]
         means = torch.eye(channels, device=self.device).repeat(1, self.factor) / self.factor**2
-        return (means @ rows.view(-1, self.factor * channels).T).view(channels, len(rows), -1)
+        return torch.mm(means, rows.view(-1, self.factor * channels).T).view(channels, len(rows), -1)
 
     def miniature(
         self, index: int, painted: bool = False, fill: Callable[[Box, Tensor, Tensor], None] | None = None

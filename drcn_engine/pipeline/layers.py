@@ -76,6 +76,7 @@ class Layers:
     def _compare(self, target: Tensor, pulled: Tensor) -> tuple[Tensor, Tensor]:
         """From the ring inwards: the light that each layer lacks, and how badly it matches even so."""
         both = solid(pulled[:, :, 3:] * target[:, 3:])
+        both[-1] *= self.thumb[:, 3:].floor()  # the rest of a pixel that the hole cuts is invented, and cannot match
         miss = ((target[:, :3] - pulled[:, :, :3]) * both).flatten(0, 1)
         sums = halve(blur(halve(torch.cat([miss, energy(miss), both.flatten(0, 1)], 1))))
         share = sums[:, 4:]

@@ -102,11 +102,11 @@ class Tracer:
         """0 where cells have been crushed into a line: something passed in front of them and swept them along."""
         if min(self.grid.shape[2] // self.batch, self.grid.shape[3]) < 2:
             return torch.ones_like(track.places[:, :1])
-        wide = pad(track.places.view(-1, self.batch, self.grid.shape[2] // self.batch, self.grid.shape[3]), 1)
+        wide = pad(track.places.reshape(-1, self.batch, self.grid.shape[2] // self.batch, self.grid.shape[3]), 1)
         across, down = wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2], wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]
         (a, c), (b, d) = (slope.view_as(track.places).split(1, 1) for slope in (across, down))
         size = (across * across).addcmul_(down, down).view_as(track.places).sum(1, keepdim=True)
-        return (a * d).addcmul_(b, c, value=-1).gt_(size.mul_(UNCRUSHED))
+        return torch.addcmul(a * d, b, c, value=-1).gt_(size.mul_(UNCRUSHED))
 
     def _mended(self, track: Track) -> Track:
         """Crushed cells stay behind what swept them: they move with the surroundings of the hole instead."""

@@ -8,8 +8,8 @@ from drcn_engine.footage import Mask
 from drcn_engine.imaging import Size
 from drcn_engine.pipeline.frames import Box
 
-OVERHEAD = 250  # what one more box costs, as an area
-BATCH_OVERHEAD = 2000  # and one more batch
+OVERHEAD = 100  # what one more box costs, as an area
+BATCH_OVERHEAD = 4000  # and one more batch
 
 
 def bounds(mask: Mask, box: Box) -> Box | None:

@@ -11,8 +11,10 @@ from drcn_engine.footage import Settings
 from drcn_engine.imaging import size_of
 from drcn_engine.network.evidence import Evidence
 from drcn_engine.network.store import Networks
+from drcn_engine.pipeline.detail import full_size
 from drcn_engine.pipeline.engine import Engine
 from drcn_engine.pipeline.frames import Frames
+from drcn_engine.pipeline.render import DEPTH
 from drcn_engine.training.dataset import Example, ShotSet
 
 TILES_PER_FRAME = 2
@@ -37,12 +39,17 @@ def picture_examples(networks: Networks, shots: ShotSet, index: int) -> list[Exa
         keys = engine.keys if rng.random() < 0.8 else {}
         layers, window, _ = next(engine.renderer.windows(target, keys))
         evidence = layers.evidence(window)
-        for k, box in enumerate(layers.boxes(window)[:TILES_PER_FRAME]):
-            example = {name: getattr(evidence, name)[k] for name in FIELDS}
-            truth = answers.crop(target, box)[0]
-            examples.append(
-                example | {"truth": truth[:3], "hole": torch.from_numpy(shot.holes[target][box.slices])[None]}
-            )
+        done = networks.drcn(evidence, DEPTH, engine.renderer.octave)
+        picture, boxes = full_size(layers, window, done)[0], layers.boxes(window)
+        truth, seen = (torch.cat([frames.crop(target, box) for box in boxes]) for frames in (answers, engine.frames))
+        inside = truth[:, 3:] - seen[:, 3:]
+        # The answer is what the networks should have made for the picture to be right once it has its detail.
+        miss, hole = (F.avg_pool2d(x, engine.frames.factor) for x in ((truth[:, :3] - picture) * inside, inside))
+        answer = torch.lerp(evidence.estimate, done.picture + miss / hole.clamp_min(1e-6), hole.sign())
+        fields = {name: getattr(evidence, name) for name in FIELDS} | {"truth": answer, "hole": hole}
+        examples += [
+            {name: field[k] for name, field in fields.items()} for k in range(min(len(boxes), TILES_PER_FRAME))
+        ]
     return examples
 
 

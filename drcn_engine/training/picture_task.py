@@ -7,35 +7,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from drcn_engine.imaging import blur
 from drcn_engine.network.drcn import DRCN, Completion
 from drcn_engine.network.pyramid import collapse, gaussians, split
+from drcn_engine.pipeline.render import DEPTH
 from drcn_engine.training.dataset import Example
 from drcn_engine.training.loop import Task
 from drcn_engine.training.losses import Discriminator, distribution_loss, masked_mean, strength_loss
 from drcn_engine.training.picture_examples import crop_batch, evidence_of
 from drcn_engine.training.recipe import Recipe
 
-# Depths, and how many of their bands are plain, as shots of different sizes and qualities have them.
-PYRAMIDS = [(2, 0), (3, 0), *[(3, 1)] * 5, (4, 1), (4, 1), (4, 2), (5, 2)]
-TEXTURE_BANDS = 3  # the finest ones
+OCTAVES = (0, 1, 1, 1, 1, 2)  # by which thumbnails are smaller than their plates
 VALIDATION_CROPS = 160
 
 
 def squared_error(picture: Tensor, batch: Example) -> Tensor:
-    """(B,), after a slight blur, so that grain in the wrong place does not count."""
-    return masked_mean(blur((picture - batch["truth"]) * batch["hole"]).square(), batch["hole"])
+    """(B,), on thumbnails, in which grain in the wrong place counts little."""
+    return masked_mean((picture - batch["truth"]).square(), batch["hole"])
 
 
 def losses_of(
     network: DRCN, rival: Discriminator, done: Completion, batch: Example, rng: np.random.Generator
 ) -> Example:
-    hole, plain = batch["hole"], (batch["hole"].shape[2] // done.bands[0].shape[2]).bit_length() - 1
-    bands = [*split(done.picture, plain)[:-1], *done.bands]
-    depth = len(bands) - 1
-    truths, holes = split(batch["truth"], depth), gaussians(hole, depth)
+    hole, bands = batch["hole"], done.bands
+    truths, holes = split(batch["truth"], DEPTH), gaussians(hole, DEPTH)
     # Invented detail cannot be in the right place, and asking that of it would only blur it.
-    recovered = gaussians(batch["priors"][:, :-2].sum(1, keepdim=True).clamp(0.03, 1), depth)
+    recovered = gaussians(batch["priors"][:, :-2].sum(1, keepdim=True).clamp(0.03, 1), DEPTH)
     # Errors count against the geometric estimate's, so that easy shots are not drowned by hard ones.
     scale = masked_mean((batch["estimate"] - batch["truth"]).abs(), hole) + 0.006
     terms: Example = defaultdict(lambda: hole.new_zeros(()))
@@ -47,13 +43,11 @@ def losses_of(
     miss = (done.draft.aligned[:, :-2] - ideal).abs().mean(2) / (ideal.abs().mean() + 1e-3)
     terms["alignment"] = (miss * present).sum() / (present.sum() + 1)
     scored = []
-    for number, (band, truth, mask, real) in enumerate(zip(bands[:-1], truths, holes, recovered, strict=False)):
-        real = real if number < TEXTURE_BANDS else torch.ones_like(real)
+    for band, truth, mask, real in zip(bands[:-1], truths, holes, recovered, strict=False):
         scored.append(torch.lerp(truth, band, real.sqrt()))
         terms["detail"] = terms["detail"] + (masked_mean((band - truth).abs() * real, mask) / scale).mean()
-        if number < TEXTURE_BANDS:
-            terms["strength"] = terms["strength"] + strength_loss(band, truth, mask) / min(depth, TEXTURE_BANDS)
-    number = int(rng.integers(min(depth, TEXTURE_BANDS)))
+        terms["strength"] = terms["strength"] + strength_loss(band, truth, mask) / DEPTH
+    number = int(rng.integers(DEPTH))
     texture = bands[number], truths[number], holes[number]
     directions = F.normalize(torch.from_numpy(rng.standard_normal((8, 27), np.float32))).view(8, 3, 3, 3)
     terms["distribution"] = distribution_loss(*texture, directions.to(hole.device))
@@ -68,11 +62,13 @@ def figures_of(network: DRCN, batches: list[Example]) -> dict[str, float]:
     """Where the background was seen, the gain in dB over the geometric estimate; everywhere, the detail's strength."""
     gains, misses = [], []
     for batch in batches:
-        done = network(evidence_of(batch), 3, 1)
+        done = network(evidence_of(batch), DEPTH, 1)
         before, after = (squared_error(picture, batch) + 0.002**2 for picture in (batch["estimate"], done.picture))
         seen = masked_mean(batch["priors"][:, :-2].sum(1, keepdim=True), batch["hole"]) > 0.8
         gains.append((10 * (before / after).log10())[seen])
-        bands = zip(split(done.picture, 3)[:-1], split(batch["truth"], 3), gaussians(batch["hole"], 3), strict=False)
+        bands = zip(
+            split(done.picture, DEPTH)[:-1], split(batch["truth"], DEPTH), gaussians(batch["hole"], DEPTH), strict=False
+        )
         misses += [strength_loss(*band) for band in bands]
     gain, miss = float(torch.cat(gains).mean().nan_to_num()), float(torch.stack(misses).mean())
     return {"score": gain - 8.7 * miss, "gain dB": gain, "strength error": miss}  # 8.7 turns a log ratio into dB
@@ -89,14 +85,12 @@ def picture_task(network: DRCN, training: list[Example], validation: list[Exampl
         count = len(examples[rng.integers(len(examples))]["layers"])
         alike = [example for example in examples if len(example["layers"]) == count]
         return crop_batch(
-            [alike[k] for k in rng.integers(len(alike), size=recipe.picture.batch)], recipe.crop, rng, device
+            [alike[k] for k in rng.integers(len(alike), size=recipe.picture.batch)], recipe.crop // 2, rng, device
         )
 
     def loss(rng: np.random.Generator) -> Tensor:
         batch = draw(training, rng)
-        terms = losses_of(
-            network, rival, network(evidence_of(batch), *PYRAMIDS[rng.integers(len(PYRAMIDS))]), batch, rng
-        )
+        terms = losses_of(network, rival, network(evidence_of(batch), DEPTH, int(rng.choice(OCTAVES))), batch, rng)
         return torch.stack([weights[name] * term for name, term in terms.items()]).sum()
 
     fixed = np.random.default_rng(0)

@@ -11,6 +11,7 @@ from drcn_engine.cache import key_of
 from drcn_engine.errors import InputError
 from drcn_engine.network.store import Networks, digest_of, load_weights, save_weights
 from drcn_engine.pipeline.device import pick_device
+from drcn_engine.pipeline.frames import ANALYSIS_VERSION
 from drcn_engine.training.dataset import Example, ShotSet
 from drcn_engine.training.loop import OutOfTime, Watch, fit
 from drcn_engine.training.motion_task import motion_examples, motion_task
@@ -57,7 +58,7 @@ class TrainingRun:
         recipe, stage = self.recipe, self.recipe.picture
         if stage.steps:
             make = functools.partial(picture_examples, copy.deepcopy(self.networks))
-            kind = f"picture-{digest_of(self.networks)[:8]}-{recipe.data.targets}"
+            kind = f"picture-{digest_of(self.networks)[:8]}-{recipe.data.targets}-{ANALYSIS_VERSION}"
             training, validation = self._examples(kind, make, watch)
             checkpoint = self._checkpoint("picture", stage.batch, stage.learning_rate, recipe.crop, recipe.losses)
             fit(picture_task(self.networks.drcn, training, validation, recipe), stage, recipe.seed, checkpoint, watch)

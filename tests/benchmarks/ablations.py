@@ -15,10 +15,11 @@ import numpy as np
 import torch
 
 from drcn_engine.footage import Settings
+from drcn_engine.imaging import blur
 from drcn_engine.network.pyramid import split
 from drcn_engine.network.store import Networks, load_weights
 from drcn_engine.pipeline.engine import Engine
-from drcn_engine.training.picture_task import squared_error
+from drcn_engine.training.losses import masked_mean
 from drcn_engine.training.recipe import Recipe
 from drcn_engine.training.run import TrainingRun
 from drcn_engine.weights import SHIPPED_WEIGHTS
@@ -49,7 +50,7 @@ def measure(shots, networks, reach):
             )
             mask = torch.from_numpy(hole)[None, None].float()
             ours, theirs = (float(split(x, 1)[0][0][:, hole].abs().mean()) + 5e-4 for x in (result, truth))
-            error = float(squared_error(result, {"truth": truth, "hole": mask}))
+            error = float(masked_mean(blur((result - truth) * mask).square(), mask))
             figures.append((-10 * math.log10(error + 1e-6), abs(math.log(ours / theirs))))
     return np.mean(figures, 0)
 
