@@ -74,6 +74,17 @@ def _halve_and_blur(image: Tensor) -> Tensor:
     return _blur(_halve(image))
 
 
+def _reduce(image: Tensor) -> Tensor:
+    wide = pad(pad_to(image, 2), 1)
+    rows = (wide[..., :-2:2, :] + wide[..., 3::2, :]).add_(wide[..., 1:-1:2, :] + wide[..., 2::2, :], alpha=3)
+    return (rows[..., :-2:2] + rows[..., 3::2]).add_(rows[..., 1:-1:2] + rows[..., 2::2], alpha=3).mul_(1 / 64)
+
+
+def reduce(image: Tensor) -> Tensor:
+    """The next Gaussian level, by the [1, 3, 3, 1] filter, on `halve`'s grid."""
+    return filtered(image, _reduce)
+
+
 def halve(image: Tensor) -> Tensor:
     """Means of 2x2 blocks; odd sizes round up."""
     return filtered(image, _halve)
@@ -123,6 +134,17 @@ def dilate(mask: Tensor, radius: int) -> Tensor:
         mask = mask[..., : -2 * step].maximum(mask[..., step:-step]).maximum(mask[..., 2 * step :])
         reach += step
     return mask
+
+
+def extent(masks: Tensor, margin: int, multiple: int = 1) -> tuple[slice, slice]:
+    """The rows and columns within `margin` of any of the masks, out to multiples; all of them if these are empty."""
+    mask = masks.amax((0, 1))
+    spans = [mask.amax(axis).nonzero()[:, 0].tolist() or [0, mask.shape[1 - axis]] for axis in (1, 0)]
+    rows, columns = (
+        slice(max(span[0] - margin, 0) // multiple * multiple, ((span[-1] + margin) // multiple + 1) * multiple)
+        for span in spans
+    )
+    return rows, columns
 
 
 def gradients(image: Tensor) -> tuple[Tensor, Tensor]:

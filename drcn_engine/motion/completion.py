@@ -5,6 +5,7 @@ to its later one, then from the later to the earlier.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,6 +26,22 @@ ANCHORS = 256
 class Guesses:
     flows: Tensor  # (B, GUESSES, 2, H, W)
     clues: Tensor  # (B, CLUES, H, W); the first is 1 where the flow is to be guessed
+
+
+@dataclass(frozen=True)
+class Carried:
+    """Step tensors. `past` and `future` are as from `carry`."""
+
+    smooth: Tensor
+    trust: Tensor
+    known: Tensor
+    plane: Tensor
+    seen: Tensor
+    past: Tensor
+    future: Tensor
+
+    def __getitem__(self, part: Any) -> "Carried":
+        return Carried(*(field[part] for field in vars(self).values()))
 
 
 def compress(flow: Tensor) -> Tensor:
@@ -49,11 +66,15 @@ def invert(flow: Tensor, rank: Tensor) -> tuple[Tensor, Tensor]:
     return -warp(flow, back), (near * 3).clamp_max(1)
 
 
-def carry(flows: Tensor, trust: Tensor, known: Tensor, planes: Tensor, views: Tensor, joined: Tensor) -> Tensor:
+def carry(steps: list[Tensor], views: Tensor, joined: Tensor, out: Tensor) -> None:
     """Let what enters the hole keep its pace, changed as its surroundings' changes, from first frame to last.
 
-    Returns (2, T, 7, H, W): flow, age, colour, and how unevenly the surroundings changed pace.
+    Args:
+        steps: The flows, the trust in them, where they are known, and their planes.
+        out: (2, the last few steps, 7, H, W), for flow, age, colour, and how unevenly the surroundings changed pace.
     """
+    flows, trust, known, planes = steps
+    lead = flows.shape[1] - out.shape[1]
     change, both = flows[0, 1:] + flows[1, :-1], trust[0, 1:] * trust[1, :-1]
     pace = torch.zeros_like(flows[0, :, :1]).repeat(1, 3, 1, 1)
     if len(change):
@@ -63,22 +84,22 @@ def carry(flows: Tensor, trust: Tensor, known: Tensor, planes: Tensor, views: Te
         pace[1:, :2] += common
     smooth = spread(views[:, :3], views[:, 3:])
     back, colour, age = -flows[0, :1], smooth[:1], NEVER * (1 - views[:1, 3:])
-    there_steps, back_steps = [], []
     for t in range(flows.shape[1]):
         now, after = slice(t, t + 1), slice(t + 1, t + 2)
         unknown, first = 1 - known[0, now], t == 0
         kept = unknown * (age < NEVER) * (0 if first else joined[t - 1])
         there = torch.lerp(flows[0, now], pace[now, :2] - back, kept)
         age = unknown * torch.lerp(torch.full_like(age, NEVER), age + 1, kept)
-        there_steps.append(torch.cat([there, age, colour, pace[now, 2:]], 1))
+        if t >= lead:
+            torch.cat([there, age, colour, pace[now, 2:]], 1, out=out[:1, t - lead])
         inverse, arrived = invert(there, energy(there - planes[0, now]).sqrt())
         unknown = 1 - known[1, now]
         back = torch.lerp(flows[1, now], inverse, arrived * unknown)
         moved = warp(torch.cat([age, colour], 1), back)
         age = (moved[:, :1] + 4 * (1 - arrived) + NEVER * (1 - joined[t])).clamp_max(NEVER) * unknown
         colour = torch.lerp(smooth[after], moved[:, 1:], (1 - views[after, 3:]) * joined[t])
-        back_steps.append(torch.cat([back, age, colour, pace[now, 2:]], 1))
-    return torch.stack([torch.cat(there_steps), torch.cat(back_steps)])
+        if t >= lead:
+            torch.cat([back, age, colour, pace[now, 2:]], 1, out=out[1:, t - lead])
 
 
 def follow_edges(residual: Tensor, trust: Tensor, guide: Tensor, unknown: Tensor) -> Tensor:
@@ -96,8 +117,8 @@ def follow_edges(residual: Tensor, trust: Tensor, guide: Tensor, unknown: Tensor
     return flat.view_as(residual)
 
 
-def guess(flows: Tensor, trust: Tensor, views: Tensor, joined: Tensor, wanted: slice) -> Guesses:
-    """The guesses for the `wanted` steps, all those forwards and then all those backwards.
+def carry_both_ways(flows: Tensor, trust: Tensor, views: Tensor, joined: Tensor, wanted: slice) -> Carried:
+    """What the guesses at the `wanted` steps are made from.
 
     Args:
         flows: Steps as `flow.estimate` completed them.
@@ -111,12 +132,18 @@ def guess(flows: Tensor, trust: Tensor, views: Tensor, joined: Tensor, wanted: s
     planes = fit_plane(flat, trust.flatten(0, 1) * nearness(origins), rounds=3).unflatten(0, steps)
     head, tail = slice(0, wanted.stop), slice(wanted.start, None)
     fields = flows, trust, known, planes
-    past = carry(*(x[:, head] for x in fields), views[: wanted.stop + 1], joined[head])[:, tail]  # type: ignore[call-arg]
-    future = carry(*(x[:, tail].flip(0, 1) for x in fields), views[tail].flip(0), joined[tail].flip(0))  # type: ignore[call-arg]
-    future = future.flip(0, 1)[:, : past.shape[1]]
+    past, future = flows.new_empty((2, 2, wanted.stop - wanted.start, 7, *size_of(flows)))
+    carry([x[:, head] for x in fields], views[: wanted.stop + 1], joined[head], past)
+    carry([x[:, tail].flip(0, 1) for x in fields], views[tail].flip(0), joined[tail].flip(0), future)
     # For a backward step time is turned round, so that the judge meets one case and not two.
-    past, future = torch.cat([past[0], future[1]]), torch.cat([future[0], past[1]])
-    smooth, trust, known, plane, seen = (x[:, wanted].flatten(0, 1) for x in (*fields, origins.unflatten(0, steps)))
+    past[1], future = future[0].flip(0), torch.stack([future[1].flip(0), past[1]])
+    smooth, trust, known, plane, seen = (x[:, wanted] for x in (*fields, origins.unflatten(0, steps)))
+    return Carried(smooth, trust, known, plane, seen, past, future)
+
+
+def guess(carried: Carried) -> Guesses:
+    """The guesses at all the steps forwards and then at all those backwards."""
+    smooth, trust, known, plane, seen, past, future = (field.flatten(0, 1) for field in vars(carried).values())
     unknown = dilate(1 - known, 1)
     guide = torch.lerp(past[:, 3:6], future[:, 3:6], (past[:, 2:3] + 0.5) / (past[:, 2:3] + future[:, 2:3] + 1))
     edged = torch.stack([follow_edges(*x) for x in zip(smooth - plane, trust, guide, 1 - known, strict=True)]) + plane
@@ -130,8 +157,8 @@ def guess(flows: Tensor, trust: Tensor, views: Tensor, joined: Tensor, wanted: s
         compress(torch.cat([energy(past[:, :2] - future[:, :2]), energy(smooth)], 1).sqrt()),
         compress(torch.cat([past[:, 6:], future[:, 6:], disagreement * 4], 1)),
         torch.cat([past[:, 2:3], future[:, 2:3]], 1).log1p() * 0.5,
-        (past[:, 3:6] - blur(guide, 3)) * 4,
-        (future[:, 3:6] - blur(guide, 3)) * 4,
+        (past[:, 3:6] - (ground := blur(guide, 3))) * 4,
+        (future[:, 3:6] - ground) * 4,
     ]
     return Guesses(guesses, torch.cat(clues, 1))
 

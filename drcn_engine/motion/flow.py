@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import blur, dilate, double, energy, halve, neighbours, size_of, spread, warp
+from drcn_engine.imaging import blur, dilate, double, energy, extent, halve, neighbours, reduce, size_of, spread, warp
 from drcn_engine.motion.matching import best_of, colour_links, normal_equations, relax, solid
 from drcn_engine.motion.plane import fit_plane
 
@@ -17,9 +17,20 @@ TEXTURED = 8.0  # cells whose normal equations weigh less than this follow their
 
 def shrink(view: Tensor) -> Tensor:
     """The next pyramid level of a view. Thin holes heal, since half of a cell is enough to know its colour."""
-    weighted = halve(blur(torch.cat([view[:, :-1] * view[:, -1:], view[:, -1:]], 1)))
-    seen = weighted[:, -1:]
-    return torch.cat([weighted[:, :-1] / seen.clamp_min(1e-4), (seen * 4 - 2).clamp(0, 1)], 1)
+    weighted = view * view[:, -1:]
+    weighted[:, -1:] = view[:, -1:]
+    colour, seen = (small := reduce(weighted)).tensor_split([-1], 1)
+    colour /= seen.clamp_min(1e-4)
+    seen.mul_(4).sub_(2).clamp_(0, 1)
+    return small
+
+
+def pyramid(frames: Tensor) -> list[Tensor]:
+    """(T + 1, 4, H, W) colour views, and as many smaller levels as `estimate` needs."""
+    views = [frames]
+    while len(views) < 3 or max(size_of(views[-1])) > COARSEST:
+        views.append(shrink(views[-1]))
+    return views
 
 
 def grey(view: Tensor, *, erode: bool = True) -> Tensor:
@@ -58,22 +69,13 @@ def borrowed(flow: Tensor, plane: Tensor) -> list[Tensor]:
     return [flow, plane, *(other + plane for other in neighbours(flow - plane, 4))]
 
 
-def surroundings(seen: Tensor, flow: Tensor) -> tuple[slice, slice]:
-    """The rows and columns in which anything can pass into or out of a hole; all of them if there is no hole."""
-    hidden = (1 - seen).amax((0, 1))
-    reach = SURROUNDINGS + int((flow.abs() * (1 - seen)).amax())
-    spans = [hidden.amax(axis).nonzero()[:, 0].tolist() or [0, len(hidden.amax(axis))] for axis in (1, 0)]
-    rows, columns = (slice(max(span[0] - reach, 0), span[-1] + 1 + reach) for span in spans)
-    return rows, columns
-
-
 def improve(a: Tensor, fine: Tensor, guesses: list[Tensor], plane: Tensor, turns: int) -> tuple[Tensor, Tensor]:
-    """The best of the guesses, refined on the `fine` views, which are twice as large; and how textured each cell is."""
+    """The best of the guesses, refined on the `fine` frames, which are twice as large; and how textured each cell is."""
     b, seen = a.roll(len(a) // 2, 0), a[:, 3:]
     moved = warp(b, guesses[0], clamp=False)
     both = solid(moved[:, 3:] * seen)
     b[:, :3] += ((a - moved)[:, :3] * both).sum((2, 3), keepdim=True) / (both.sum((2, 3), keepdim=True) + 1)
-    flow, fine, links = best_of(a, b, guesses), grey(fine), colour_links(a)
+    flow, fine, links = best_of(a, b, guesses), _pairs(grey(fine)), colour_links(a)
     other = fine.roll(len(a) // 2, 0)
     for _ in range(turns):
         terms = normal_equations(fine, warp(other, double(2 * flow, size_of(fine)), clamp=False))
@@ -81,28 +83,30 @@ def improve(a: Tensor, fine: Tensor, guesses: list[Tensor], plane: Tensor, turns
     return flow, (terms[:, :1] + terms[:, 2:3]) / TEXTURED
 
 
-def estimate(frames: Tensor) -> tuple[Tensor, Tensor]:
-    """Flows between consecutive (T + 1, 4, H, W) colour views, completed inside the holes.
+def _pairs(frames: Tensor) -> Tensor:
+    return torch.cat([frames[:-1], frames[1:]])
+
+
+def estimate(levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Flows between the consecutive frames of a `pyramid`, completed inside the holes.
 
     Returns the (2T, 2, H/2, W/2) flows, all there and then all back, and the (2T, 1, H/2, W/2) trust in them.
     """
-    views = [frames]
-    while len(views) < 3 or max(size_of(views[-1])) > COARSEST:
-        views.append(shrink(views[-1]))
-    views = [torch.cat([view[:-1], view[1:]]) for view in views]
-    plane = flow = torch.zeros_like(views[-1][:, :2])
+    views = {level: _pairs(levels[level]) for level in range(1, len(levels))}
+    top = len(views)
+    plane = flow = torch.zeros_like(views[top][:, :2])
 
     def nudged(steps: Iterable[tuple[int, int]]) -> list[Tensor]:
         return [flow + flow.new_tensor(step).view(1, 2, 1, 1) for step in steps]
 
-    for level in range(len(views) - 1, 1, -1):
+    for level in range(top, 1, -1):
         a, seen = views[level], views[level][:, 3:]
-        if level == len(views) - 1:
+        if level == top:
             guesses = [flow, *nudged((x, y) for x in range(-3, 4) for y in range(-2, 3) if x or y)]
         else:
             flow, plane = (double(2 * field, size_of(a)) for field in (flow, plane))
             guesses = [*borrowed(flow, plane), torch.zeros_like(flow), *nudged(((2, 0), (-2, 0), (0, 2), (0, -2)))]
-        flow, texture = improve(a, views[level - 1], guesses, plane, 3)
+        flow, texture = improve(a, levels[level - 1], guesses, plane, 3)
         trust = trusted(flow, seen)
         plane = fit_plane(flow, trust * texture / (texture + 1) * nearness(seen))
         flow = complete(flow, trust * texture.clamp(0, 1), plane)
@@ -110,9 +114,9 @@ def estimate(frames: Tensor) -> tuple[Tensor, Tensor]:
     seen = views[1][:, 3:]
     flow, plane = (double(2 * field, size_of(seen)) for field in (flow, plane))
     trust = double(trust, size_of(seen)) * seen
-    rows, columns = surroundings(seen, flow)
+    rows, columns = extent(1 - seen, SURROUNDINGS + int((flow.abs() * (1 - seen)).amax()))
     part = (..., rows, columns)
-    fine = views[0][..., 2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
+    fine = levels[0][..., 2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
     near, texture = improve(views[1][part], fine, borrowed(flow[part], plane[part]), plane[part], 1)
     # What leaves the window was not matched there, and keeps its coarser flow.
     stays = warp(torch.ones_like(texture), flow[part], clamp=False)

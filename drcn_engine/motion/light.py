@@ -29,10 +29,13 @@ def _unlikeness(a: Tensor, b: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
 def is_cut(before: Tensor, after: Tensor, trust: Tensor) -> Tensor:
     """(B,) bool: True where even the best motion leaves two frames unlike, whatever their exposure."""
     seen = solid(before[:, 3:] * after[:, 3:])
-    a, b = (blur(view[:, :3] * seen) / blur(seen).clamp_min(1e-3) for view in (before, after))
+    share = blur(seen).clamp_min(1e-3)
+    a, b = (blur(view[:, :3] * seen) / share for view in (before, after))
     miss, contrast = _unlikeness(a - mean(a, seen), b - mean(b, seen), seen)
+    unlike = miss > 0.004 + 0.2 * contrast
+    if not unlike.any():
+        return unlike
     near = blur(seen, 6).clamp_min(1e-3)
     fine_miss, detail = _unlikeness(a - blur(a * seen, 6) / near, b - blur(b * seen, 6) / near, seen)
     # Two smooth skies can be tracked into each other, but then none of the detail matches.
-    lost = (mean(trust, seen).flatten() < 0.5) | ((fine_miss > 0.6 * detail) & (miss > 0.02))
-    return (miss > 0.004 + 0.2 * contrast) & lost
+    return unlike & ((mean(trust, seen).flatten() < 0.5) | ((fine_miss > 0.6 * detail) & (miss > 0.02)))

@@ -5,21 +5,14 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from drcn_engine.imaging import double, filtered, pad, pad_to, size_of
-
-
-def _reduce(image: Tensor) -> Tensor:
-    """The next Gaussian level of a (B, C, H, W) image, by the [1, 3, 3, 1] filter."""
-    wide = pad(pad_to(image, 2), 1)
-    rows = (wide[..., :-2:2, :] + wide[..., 3::2, :]).add_(wide[..., 1:-1:2, :] + wide[..., 2::2, :], alpha=3)
-    return (rows[..., :-2:2] + rows[..., 3::2]).add_(rows[..., 1:-1:2] + rows[..., 2::2], alpha=3).mul_(1 / 64)
+from drcn_engine.imaging import double, reduce, size_of
 
 
 def gaussians(image: Tensor, depth: int) -> list[Tensor]:
     """The image and `depth` smaller levels. Its size must be a multiple of 2 ** depth."""
     levels = [image]
     for _ in range(depth):
-        levels.append(filtered(levels[-1], _reduce))
+        levels.append(reduce(levels[-1]))
     return levels
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +16,11 @@ from drcn_engine.pipeline.frames import THUMB_SIDE, Frames, evenly
 from drcn_engine.pipeline.fringe import Widened, measure_fringe
 from drcn_engine.pipeline.grain import Grain, measure_grain
 from drcn_engine.pipeline.key_fill import KeyFill
-from drcn_engine.pipeline.keys import choose_keys, key_fills, never_seen
+from drcn_engine.pipeline.keys import Bits, choose_keys, key_fills, never_seen
 from drcn_engine.pipeline.memo import Entry, Memo, numbers_entry
 from drcn_engine.pipeline.render import Renderer
-from drcn_engine.pipeline.shot_motion import BLOCK, GROUP, ShotMotion
-from drcn_engine.pipeline.workers import Result, Workers
+from drcn_engine.pipeline.shot_motion import BLOCK, GROUP, LEAD, ShotMotion
+from drcn_engine.pipeline.workers import Workers
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
 Progress = Callable[[str, int, int], None]  # stage, done, total
@@ -66,30 +67,43 @@ class Engine:
 
     def _survey(self, filled: list[int], shot_key: str, progress: Progress) -> Entry:
         """Motion is measured here around the frames that have a hole, and elsewhere only if a trace leads there."""
-        motion, spent = self.motion, 0.0
-
-        def each(work: Callable[[int], Result], items: Sequence[int], share: float) -> list[Result]:
-            nonlocal spent
-            results = []
-            with contextlib.closing(self.pool.each(work, items)) as finished:
-                for result in finished:
-                    results.append(result)
-                    progress("analyse", round(spent + share * len(results) / len(items)), 100)
-            spent += share
-            return results
-
+        motion = self.motion
         blocks = sorted({min(index, motion.steps - 1) // BLOCK for index in filled}) if motion.steps else []
         steps = [step for block in blocks for step in range(block * BLOCK, min((block + 1) * BLOCK, motion.steps))]
-        joins = each(lambda group: motion.measured(group)["joined"].tolist(), [s // GROUP for s in steps[::GROUP]], 65)
-        joined = np.array([join for group in joins for join in group], bool)
-        each(lambda block: len(motion.completed(block)), blocks, 20)
-        unseen = each(lambda index: never_seen(self.renderer, index), filled, 8)
-        keys = self.pool.run(lambda: choose_keys(self.renderer, dict(zip(filled, unseen, strict=True))))
-        for fill in key_fills(self.renderer, keys, shot_key).values():
-            self.pool.run(fill.thumb)
-        usable = np.array(steps)[joined].tolist() if self.settings.grain else []
-        grain = self.pool.run(lambda: measure_grain(motion, evenly(usable, GRAIN_STEPS)))
-        return numbers_entry(keys=keys, cuts=(np.array(steps)[~joined] + 1).tolist()) | grain
+        unseen: dict[int, Bits] = {}
+        joined: dict[int, list[bool]] = {}
+
+        def measure(group: int) -> None:
+            joined[group] = motion.measured(group)["joined"].tolist()
+
+        def trace(index: int) -> None:
+            unseen[index] = never_seen(self.renderer, index)
+
+        # Each piece is queued at the last step that it needs, and a little later, so that it seldom has to wait.
+        # Neighbours in time then share what is in memory, and the cores do not all complete motion at once.
+        queue: list[tuple[int, Callable[[], object]]] = [
+            (step, partial(measure, step // GROUP)) for step in steps[::GROUP]
+        ]
+        queue += [((block + 1) * BLOCK + LEAD + GROUP, partial(motion.completed, block)) for block in blocks]
+        queue += [(index + 3 * BLOCK + LEAD, partial(trace, index)) for index in filled]
+        self._run_all([work for _, work in sorted(queue, key=lambda item: item[0])], progress, 0, 90)
+        joins = np.array([join for group in sorted(joined) for join in joined[group]], bool)
+        survey = numbers_entry(cuts=(np.array(steps)[~joins] + 1).tolist())
+
+        def fill_keys() -> None:
+            keys = choose_keys(self.renderer, unseen)
+            for fill in key_fills(self.renderer, keys, shot_key).values():
+                fill.thumb()
+            survey.update(numbers_entry(keys=keys))
+
+        usable = evenly(np.array(steps)[joins].tolist() if self.settings.grain else [], GRAIN_STEPS)
+        self._run_all([fill_keys, lambda: survey.update(measure_grain(motion, usable))], progress, 90, 99)
+        return survey
+
+    def _run_all(self, queue: Sequence[Callable[[], object]], progress: Progress, start: int, end: int) -> None:
+        with contextlib.closing(self.pool.each(lambda k: queue[k]() is None, range(len(queue)))) as finished:
+            for done, _ in enumerate(finished, 1):
+                progress("analyse", start + (end - start) * done // len(queue), 100)
 
     def analyse(self, progress: Progress = lambda *_: None) -> None:
         """The whole-shot pass. With a warm cache it asks the footage for digests alone."""

@@ -24,17 +24,21 @@ MOST_CONTEXT = 50
 Bits = NDArray[np.uint8]
 
 
-def _tracer(renderer: Renderer, index: int) -> Tracer:
+def _bounds(renderer: Renderer, index: int) -> Box:
     hole = renderer.frames.hole_cells(index)[0, 0].cpu().numpy()
     whole = Box(0, 0, *hole.shape)
-    return Tracer(renderer.motion, index, [bounds(hole, whole) or whole], 1)
+    return bounds(hole, whole) or whole
 
 
 def never_seen(renderer: Renderer, index: int) -> Bits:
-    """The cells of a frame's hole that neither the plate nor a clean frame shows, packed as bits."""
-    tracer = _tracer(renderer, index)
-    missing = tracer.unseen([*tracer.painted(), *tracer.plates(renderer.reach, both_sides=False)])
-    return np.packbits(missing.bool().cpu().numpy())
+    """The cells of a hole that neither the plate nor a clean frame shows, within its bounds and packed as bits."""
+    unseen = np.zeros(renderer.frames.cells, bool)
+    for batch in renderer.tiles(index):
+        tracer = Tracer(renderer.motion, index, [tile for _, tile in batch], 1)
+        missing = tracer.unseen([*tracer.painted(), *tracer.plates(renderer.reach, both_sides=False)])
+        for (_, tile), cells in zip(batch, np.split(missing[0, 0].bool().cpu().numpy(), len(batch)), strict=True):
+            unseen[tile.slices] |= cells
+    return np.packbits(_bounds(renderer, index).cut(unseen))
 
 
 def choose_keys(renderer: Renderer, unseen: Mapping[int, Bits]) -> list[int]:
@@ -42,7 +46,7 @@ def choose_keys(renderer: Renderer, unseen: Mapping[int, Bits]) -> list[int]:
     keys: list[int] = []
 
     def need(index: int) -> float:
-        tracer = _tracer(renderer, index)
+        tracer = Tracer(renderer.motion, index, [_bounds(renderer, index)], 1)
         bits = np.unpackbits(unseen[index], count=tracer.hole.numel())
         missing = torch.from_numpy(bits).to(tracer.hole).view_as(tracer.hole)
         for _, shown in tracer.keys(keys, missing, renderer.reach):

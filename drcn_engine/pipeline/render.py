@@ -21,7 +21,7 @@ from drcn_engine.pipeline.shot_motion import ShotMotion
 from drcn_engine.pipeline.tiles import around, batches, cover
 
 MARGINS = {"final": 3, "draft": 2}  # cells of context around a tile's core, over which it fades into the next
-WINDOW_PIXELS = 600_000  # the most that the networks take at once; this is what bounds memory
+WINDOW_CELLS, WINDOW_PIXELS = 30_000, 1_200_000  # the most that is filled at once; this is what bounds memory
 DEPTH = 2  # high bands, which leaves the low band one sample for two cells
 HALF_CONFIDENT = 0.03  # the expected error, in working values, at which confidence is a half
 
@@ -54,13 +54,18 @@ class Renderer:
         self.motion, self.frames, self.network, self.settings = motion, motion.frames, network, settings
         self.reach = 0 if settings.source == "spatial" else reach
         self.margin = MARGINS[settings.quality]
+        self.largest = min(WINDOW_CELLS, WINDOW_PIXELS // self.frames.cell**2)
         self.octave = int(math.log2(self.frames.factor))
+
+    def tiles(self, index: int) -> list[list[tuple[Box, Box]]]:
+        """Batches of a frame's tiles, each after the part of the frame that it answers for."""
+        hole = self.frames.hole_cells(index)[0, 0].cpu().numpy()
+        return batches(cover(hole, self.margin), self.margin, self.frames.cells, self.largest)
 
     def windows(self, index: int, keys: Mapping[int, KeyFill]) -> Iterator[tuple[Layers, Box, list[Box]]]:
         """The pieces of work: a batch's layers, a window of them, and the part of the frame each tile answers for."""
-        hole = self.frames.hole_cells(index)[0, 0].cpu().numpy()
-        largest = WINDOW_PIXELS // self.frames.cell**2
-        for batch in batches(cover(hole, self.margin), self.margin, self.frames.cells, largest):
+        hole, largest = self.frames.hole_cells(index)[0, 0].cpu().numpy(), self.largest
+        for batch in self.tiles(index):
             cores, tiles = zip(*batch, strict=True)
             layers = Layers(self.motion, index, tiles, keys, self.settings, self.reach)
             if tiles[0].area <= largest:

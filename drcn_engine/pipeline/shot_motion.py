@@ -7,12 +7,13 @@ repeats only the runs that it touches and gives the same numbers as a cold start
 import functools
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import dilate, double, halve, warp
-from drcn_engine.motion.completion import Guesses, coarsen, guess
-from drcn_engine.motion.flow import estimate, shrink
+from drcn_engine.imaging import dilate, double, extent, halve, warp
+from drcn_engine.motion.completion import Carried, carry_both_ways, coarsen, guess
+from drcn_engine.motion.flow import estimate, pyramid
 from drcn_engine.motion.light import is_cut, light_change
 from drcn_engine.motion.matching import solid
 from drcn_engine.network.judge import MotionJudge
@@ -21,6 +22,8 @@ from drcn_engine.pipeline.memo import Entry
 
 GROUP = 4  # steps measured in one batch
 BLOCK = 16  # steps completed in one batch
+JUDGED = 2  # and judged in one
+CONTEXT = 8  # how far around the hole the judge looks, on its grid
 RECENT_HOPS = 48
 LEAD = 12  # steps on each side of a block from which motion is carried in
 
@@ -47,14 +50,16 @@ class ShotMotion:
         def measure() -> Entry:
             views = torch.cat([self.frames.thumb(index) for index in range(first, last + 1)]).float()
             views *= -dilate(-views[:, 3:].floor(), 1)  # a guard, for the fringe that a tight matte leaves
-            flows, trust = estimate(views)
-            small, count = shrink(views), last - first
-            before, after = small[:-1], warp(small[1:], flows[:count], clamp=False)
-            light = light_change(before, after, trust[:count], self.frames.space)
+            levels, count = pyramid(views), last - first
+            flows, trust = estimate(levels)
+            before, after = levels[1][:-1], warp(levels[1][1:], flows[:count], clamp=False)
+            light = light_change(
+                *(x[..., ::2, ::2].contiguous() for x in (before, after, trust[:count])), self.frames.space
+            )
             return {
                 "flows": flows.unflatten(0, (2, count)).half(),
                 "trust": halve(trust).unflatten(0, (2, count)).half(),
-                "views": shrink(small).half(),
+                "views": levels[2].half(),
                 "light": light,
                 "joined": ~is_cut(before, after, trust[:count]),
             }
@@ -65,7 +70,7 @@ class ShotMotion:
         """The frames on which the completed steps from `first` up to `last` depend."""
         return max(first // BLOCK * BLOCK - LEAD, 0), min(-(-last // BLOCK) * BLOCK + LEAD, self.steps)
 
-    def guesses(self, block: int) -> Guesses:
+    def carried(self, block: int) -> Carried:
         first, last = block * BLOCK, min((block + 1) * BLOCK, self.steps)
         start, end = self._reach(first, last)
         groups = [self.measured(group) for group in range(start // GROUP, -(-end // GROUP))]
@@ -73,15 +78,21 @@ class ShotMotion:
         trust = torch.cat([group["trust"] for group in groups], 1).float()
         views = torch.cat([groups[0]["views"][:1], *(group["views"][1:] for group in groups)]).float()
         joined = torch.cat([group["joined"] for group in groups]).float()
-        return guess(flows, trust, views, joined, slice(first - start, last - start))
+        return carry_both_ways(flows, trust, views, joined, slice(first - start, last - start))
 
     def completed(self, block: int) -> Tensor:
         """(2, T, 2, h/2, w/2): the judge's correction of each step of a block."""
 
         def complete() -> Entry:
-            guesses = self.guesses(block)
-            parts = zip(guesses.flows.split(GROUP), guesses.clues.split(GROUP), strict=True)
-            return {"correction": torch.cat([self.judge(*part) for part in parts]).unflatten(0, (2, -1)).half()}
+            carried = self.carried(block)
+            correction = torch.zeros_like(carried.smooth, dtype=torch.half)
+            for first in range(0, correction.shape[1], JUDGED):
+                steps = np.s_[:, first : first + JUDGED]
+                if (unknown := 1 - carried.known[steps].flatten(0, 1)).any():
+                    part = (*steps, ..., *extent(unknown, CONTEXT, 8))
+                    guesses = guess(carried[part])
+                    correction[part] = self.judge(guesses.flows, guesses.clues).unflatten(0, (2, -1))
+            return {"correction": correction}
 
         reach = self._reach(block * BLOCK, (block + 1) * BLOCK)
         return self.memo.get(

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from drcn_engine.imaging import blur, energy, gradients, size_of
-from drcn_engine.motion.completion import FLOW_CLUES, coarsen
+from drcn_engine.motion.completion import FLOW_CLUES, coarsen, guess
 from drcn_engine.motion.flow import shrink
 from drcn_engine.network.judge import MotionJudge
 from drcn_engine.pipeline.shot_motion import GROUP
@@ -16,7 +16,7 @@ from drcn_engine.training.loop import Task
 def motion_examples(shots: ShotSet, index: int) -> list[Example]:
     shot, exact = shots.shot(index)
     motion, bare = shots.motion(shot), shots.motion(shot.unmatted())
-    guesses = motion.guesses(0)
+    guesses = guess(motion.carried(0))
     thumbs = shrink(torch.cat([bare.frames.thumb(t) for t in shot.numbers]).float())
     contrast = blur(shrink(torch.cat([energy(torch.cat(gradients(thumbs[:, :3]), 1)), thumbs[:, 3:]], 1))[:, :1]).sqrt()
     # Motion matters as far as there is something to see moving.
