@@ -4,13 +4,13 @@ A run of T + 1 frames has T steps. Step tensors are (2, T, C, H, W): first each 
 to its later one, then from the later to the earlier.
 """
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import blur, coordinates, dilate, energy, halve, size_of, spread, warp
+from drcn_engine.imaging import blur, coordinates, dilate, energy, size_of, spread, warp
 from drcn_engine.motion.flow import nearness
 from drcn_engine.motion.matching import solid
 from drcn_engine.motion.plane import fit_plane
@@ -20,28 +20,14 @@ GUESSES = 5  # smooth, plane, edge-aware, from the past, from the future
 CLUES = 24
 FLOW_CLUES = slice(3, 11)  # those that are (x, y) pairs
 ANCHORS = 256
+PACED = 8  # frames whose change of pace is found at once
+FLOW, TRUST, KNOWN, PLANE, SEEN = slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 6), slice(6, 7)  # of a described step
 
 
 @dataclass(frozen=True)
 class Guesses:
     flows: Tensor  # (B, GUESSES, 2, H, W)
     clues: Tensor  # (B, CLUES, H, W); the first is 1 where the flow is to be guessed
-
-
-@dataclass(frozen=True)
-class Carried:
-    """Step tensors. `past` and `future` are as from `carry`."""
-
-    smooth: Tensor
-    trust: Tensor
-    known: Tensor
-    plane: Tensor
-    seen: Tensor
-    past: Tensor
-    future: Tensor
-
-    def __getitem__(self, part: Any) -> "Carried":
-        return Carried(*(field[part] for field in vars(self).values()))
 
 
 def compress(flow: Tensor) -> Tensor:
@@ -66,40 +52,60 @@ def invert(flow: Tensor, rank: Tensor) -> tuple[Tensor, Tensor]:
     return -warp(flow, back), (near * 3).clamp_max(1)
 
 
-def carry(steps: list[Tensor], views: Tensor, joined: Tensor, out: Tensor) -> None:
+def describe(flows: Tensor, trust: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
+    """A run's (2, T, 7, H, W) steps, and its (T + 1, 4, H, W) colour views with their holes smoothly filled.
+
+    `flows` and `trust` are as from `flow.estimate`, on the views' grid.
+    """
+    seen = views[:, 3:]
+    origins, ends = torch.cat([seen[:-1], seen[1:]]), torch.cat([seen[1:], seen[:-1]])
+    known = solid(origins * warp(ends, flows)).round()
+    planes = fit_plane(flows, trust * nearness(origins), rounds=3)
+    steps = torch.unflatten(torch.cat([flows, trust, known, planes, origins], 1), 0, (2, -1))
+    return steps, torch.cat([spread(views[:, :3], seen), seen], 1)
+
+
+def _paces(steps: Sequence[Tensor]) -> list[Tensor]:
+    """For each frame, (1, 3, H, W): how the hole's surroundings change pace there, and how unevenly."""
+    paces = []
+    for first in range(0, len(steps) - 1, PACED):
+        run = torch.stack(list(steps[first : first + PACED + 1]), 1)
+        onward, back = run[0, 1:].float(), run[1, :-1].float()
+        change, both = onward[:, FLOW] + back[:, FLOW], onward[:, TRUST] * back[:, TRUST]
+        common = fit_plane(change, both * nearness(onward[:, SEEN]), rounds=2)
+        own = change - common
+        pace = spread(torch.cat([own, energy(own).sqrt()], 1), both / (1 + 4 * energy(own)))
+        pace[:, :2] += common
+        paces += pace.split(1)
+    steady = torch.zeros_like(steps[0][:1, :3], dtype=torch.float32)
+    return [steady, *paces, steady]
+
+
+def carry(
+    steps: Iterable[Tensor], views: Sequence[Tensor], paces: Sequence[Tensor], joined: Sequence[bool]
+) -> Iterator[Tensor]:
     """Let what enters the hole keep its pace, changed as its surroundings' changes, from first frame to last.
 
-    Args:
-        steps: The flows, the trust in them, where they are known, and their planes.
-        out: (2, the last few steps, 7, H, W), for flow, age, colour, and how unevenly the surroundings changed pace.
+    Yields (2, 7, H, W) for each step: flow, age, colour, and how unevenly the surroundings changed pace.
     """
-    flows, trust, known, planes = steps
-    lead = flows.shape[1] - out.shape[1]
-    change, both = flows[0, 1:] + flows[1, :-1], trust[0, 1:] * trust[1, :-1]
-    pace = torch.zeros_like(flows[0, :, :1]).repeat(1, 3, 1, 1)
-    if len(change):
-        common = fit_plane(change, both * nearness(views[1:-1, 3:]), rounds=2)
-        own = change - common
-        pace[1:] = spread(torch.cat([own, energy(own).sqrt()], 1), both / (1 + 4 * energy(own)))
-        pace[1:, :2] += common
-    smooth = spread(views[:, :3], views[:, 3:])
-    back, colour, age = -flows[0, :1], smooth[:1], NEVER * (1 - views[:1, 3:])
-    for t in range(flows.shape[1]):
-        now, after = slice(t, t + 1), slice(t + 1, t + 2)
-        unknown, first = 1 - known[0, now], t == 0
-        kept = unknown * (age < NEVER) * (0 if first else joined[t - 1])
-        there = torch.lerp(flows[0, now], pace[now, :2] - back, kept)
+    colour, seen = views[0][None].float().split(3, 1)
+    back, age = torch.zeros_like(colour[:, :2]), NEVER * (1 - seen)
+    for t, step in enumerate(steps):
+        (flow, _, known, plane, _), (flow_back, _, known_back, _, _) = (
+            way.split([2, 1, 1, 2, 1], 1) for way in step.float().split(1)
+        )
+        unknown, (pace, uneven) = 1 - known, paces[t].split(2, 1)
+        kept = unknown * age.clone().lt_(NEVER) * (t > 0 and joined[t - 1])
+        there = torch.lerp(flow, pace - back, kept)
         age = unknown * torch.lerp(torch.full_like(age, NEVER), age + 1, kept)
-        if t >= lead:
-            torch.cat([there, age, colour, pace[now, 2:]], 1, out=out[:1, t - lead])
-        inverse, arrived = invert(there, energy(there - planes[0, now]).sqrt())
-        unknown = 1 - known[1, now]
-        back = torch.lerp(flows[1, now], inverse, arrived * unknown)
-        moved = warp(torch.cat([age, colour], 1), back)
-        age = (moved[:, :1] + 4 * (1 - arrived) + NEVER * (1 - joined[t])).clamp_max(NEVER) * unknown
-        colour = torch.lerp(smooth[after], moved[:, 1:], (1 - views[after, 3:]) * joined[t])
-        if t >= lead:
-            torch.cat([back, age, colour, pace[now, 2:]], 1, out=out[1:, t - lead])
+        onward = torch.cat([there, age, colour, uneven], 1)
+        inverse, arrived = invert(there, energy(there - plane).sqrt())
+        unknown, (smooth, seen) = 1 - known_back, views[t + 1][None].float().split(3, 1)
+        back = torch.lerp(flow_back, inverse, arrived * unknown)
+        moved = warp(onward[:, 2:6], back)
+        age = (moved[:, :1] + 4 * (1 - arrived) + NEVER * (not joined[t])).clamp_max(NEVER) * unknown
+        colour = torch.lerp(smooth, moved[:, 1:], (1 - seen) * joined[t])
+        yield torch.cat([onward, torch.cat([back, age, colour, uneven], 1)])
 
 
 def follow_edges(residual: Tensor, trust: Tensor, guide: Tensor, unknown: Tensor) -> Tensor:
@@ -117,33 +123,32 @@ def follow_edges(residual: Tensor, trust: Tensor, guide: Tensor, unknown: Tensor
     return flat.view_as(residual)
 
 
-def carry_both_ways(flows: Tensor, trust: Tensor, views: Tensor, joined: Tensor, wanted: slice) -> Carried:
-    """What the guesses at the `wanted` steps are made from.
+def carry_both_ways(steps: list[Tensor], views: list[Tensor], joined: list[bool], wanted: range) -> Tensor:
+    """(2, T, 21, H, W) half floats: the `wanted` steps, then what `carry` brings from the past and from the future.
 
     Args:
-        flows: Steps as `flow.estimate` completed them.
-        trust: Steps with one channel.
-        views: (T + 1, 4, H, W) colour views.
-        joined: (T,), 0 where a step crosses a cut.
+        steps: Each (2, 7, H, W), as from `describe`.
+        views: One more than there are steps, each (4, H, W), as from `describe`.
+        joined: False where a step crosses a cut.
     """
-    origins, ends = torch.cat([views[:-1, 3:], views[1:, 3:]]), torch.cat([views[1:, 3:], views[:-1, 3:]])
-    flat, steps = flows.flatten(0, 1), flows.shape[:2]
-    known = solid(origins * warp(ends, flat)).round().unflatten(0, steps)
-    planes = fit_plane(flat, trust.flatten(0, 1) * nearness(origins), rounds=3).unflatten(0, steps)
-    head, tail = slice(0, wanted.stop), slice(wanted.start, None)
-    fields = flows, trust, known, planes
-    past, future = flows.new_empty((2, 2, wanted.stop - wanted.start, 7, *size_of(flows)))
-    carry([x[:, head] for x in fields], views[: wanted.stop + 1], joined[head], past)
-    carry([x[:, tail].flip(0, 1) for x in fields], views[tail].flip(0), joined[tail].flip(0), future)
+    paces, count = _paces(steps), len(steps)
+    carried = steps[0].new_empty((2, len(wanted), 3, *steps[0].shape[1:]), dtype=torch.half)
     # For a backward step time is turned round, so that the judge meets one case and not two.
-    past[1], future = future[0].flip(0), torch.stack([future[1].flip(0), past[1]])
-    smooth, trust, known, plane, seen = (x[:, wanted] for x in (*fields, origins.unflatten(0, steps)))
-    return Carried(smooth, trust, known, plane, seen, past, future)
+    for t, past in enumerate(carry(steps[: wanted.stop], views, paces, joined)):
+        if t in wanted:
+            step = carried[:, t - wanted.start]
+            step[:, 0], step[0, 1], step[1, 2] = steps[t], past[0], past[1]
+    backwards = (step.flip(0) for step in steps[wanted.start :][::-1])
+    for t, future in enumerate(carry(backwards, views[::-1], paces[::-1], joined[::-1])):
+        if count - 1 - t in wanted:
+            step = carried[:, count - 1 - t - wanted.start]
+            step[1, 1], step[0, 2] = future
+    return carried.flatten(2, 3)
 
 
-def guess(carried: Carried) -> Guesses:
-    """The guesses at all the steps forwards and then at all those backwards."""
-    smooth, trust, known, plane, seen, past, future = (field.flatten(0, 1) for field in vars(carried).values())
+def guess(carried: Tensor) -> Guesses:
+    """From steps of `carry_both_ways`, the guesses at all those forwards and then at all those backwards."""
+    smooth, trust, known, plane, seen, past, future = carried.flatten(0, 1).float().split([2, 1, 1, 2, 1, 7, 7], 1)
     unknown = dilate(1 - known, 1)
     guide = torch.lerp(past[:, 3:6], future[:, 3:6], (past[:, 2:3] + 0.5) / (past[:, 2:3] + future[:, 2:3] + 1))
     edged = torch.stack([follow_edges(*x) for x in zip(smooth - plane, trust, guide, 1 - known, strict=True)]) + plane
@@ -161,8 +166,3 @@ def guess(carried: Carried) -> Guesses:
         (future[:, 3:6] - ground) * 4,
     ]
     return Guesses(guesses, torch.cat(clues, 1))
-
-
-def coarsen(flows: Tensor) -> Tensor:
-    """(..., 2, H, W) flows on the next coarser grid."""
-    return torch.unflatten(halve(flows.flatten(0, -4)) / 2, 0, flows.shape[:-3])

@@ -1,5 +1,6 @@
 """Optical flow that never looks at the hole."""
 
+import math
 from collections.abc import Iterable
 
 import torch
@@ -11,6 +12,7 @@ from drcn_engine.motion.plane import fit_plane
 
 COARSEST = 24  # cells along the longer side of the level that is searched exhaustively
 SURROUNDINGS = 20  # cells
+FINEST_CELLS = 60_000  # matched at once; more would take memory, and leave the processor's cache
 STIFFNESS = 0.07
 TEXTURED = 8.0  # cells whose normal equations weigh less than this follow their surroundings
 
@@ -25,9 +27,9 @@ def shrink(view: Tensor) -> Tensor:
     return small
 
 
-def pyramid(frames: Tensor) -> list[Tensor]:
-    """(T + 1, 4, H, W) colour views, and as many smaller levels as `estimate` needs."""
-    views = [frames]
+def pyramid(frames: Iterable[Tensor]) -> list[Tensor]:
+    """From T + 1 colour views, each (1, 4, H, W), the levels that `estimate` needs. The first is grey."""
+    views = [torch.cat(level) for level in zip(*((grey(f, erode=False), shrink(f)) for f in frames), strict=True)]
     while len(views) < 3 or max(size_of(views[-1])) > COARSEST:
         views.append(shrink(views[-1]))
     return views
@@ -70,7 +72,7 @@ def borrowed(flow: Tensor, plane: Tensor) -> list[Tensor]:
 
 
 def improve(a: Tensor, fine: Tensor, guesses: list[Tensor], plane: Tensor, turns: int) -> tuple[Tensor, Tensor]:
-    """The best of the guesses, refined on the `fine` frames, which are twice as large; and how textured each cell is."""
+    """The best of the guesses, refined on the `fine` frames of twice the size; and how textured each cell is."""
     b, seen = a.roll(len(a) // 2, 0), a[:, 3:]
     moved = warp(b, guesses[0], clamp=False)
     both = solid(moved[:, 3:] * seen)
@@ -87,20 +89,41 @@ def _pairs(frames: Tensor) -> Tensor:
     return torch.cat([frames[:-1], frames[1:]])
 
 
+def _finest(fine: Tensor, frames: Tensor, *, coarse: Tensor) -> Tensor:
+    """(2, T, 3, h, w) flow and trust, from the coarser level's (2, T, 5, ..) flow, plane and trust.
+
+    This level is most of the cost, and only the hole's surroundings need it.
+    """
+    seen = _pairs(frames[:, 3:])
+    flow, plane, trust = double(coarse.flatten(0, 1), size_of(seen)).split(2, 1)
+    trust *= seen
+    rows, columns = extent(1 - seen, SURROUNDINGS + int((flow.abs() * (1 - seen)).amax()))
+    part = (..., rows, columns)
+    fine = fine[..., 2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
+    near, texture = improve(_pairs(frames[part]), fine, borrowed(flow[part], plane[part]), plane[part], 1)
+    # What leaves the window was not matched there, and keeps its coarser flow.
+    stays = warp(torch.ones_like(texture), flow[part], clamp=False)
+    flow[part] = torch.lerp(flow[part], near, stays)
+    trust[part] = sure = torch.lerp(trust[part], trusted(near, seen[part]), stays)
+    plane = fit_plane(flow[part], sure * texture / (texture + 1) * nearness(seen[part]))
+    flow[part] = complete(flow[part], sure * torch.lerp(torch.ones_like(texture), texture.clamp(0, 1), stays), plane)
+    return torch.unflatten(torch.cat([flow, trust], 1), 0, (2, -1))
+
+
 def estimate(levels: list[Tensor]) -> tuple[Tensor, Tensor]:
     """Flows between the consecutive frames of a `pyramid`, completed inside the holes.
 
     Returns the (2T, 2, H/2, W/2) flows, all there and then all back, and the (2T, 1, H/2, W/2) trust in them.
     """
-    views = {level: _pairs(levels[level]) for level in range(1, len(levels))}
-    top = len(views)
-    plane = flow = torch.zeros_like(views[top][:, :2])
+    top = len(levels) - 1
+    plane = flow = torch.zeros_like(_pairs(levels[top])[:, :2])
 
     def nudged(steps: Iterable[tuple[int, int]]) -> list[Tensor]:
         return [flow + flow.new_tensor(step).view(1, 2, 1, 1) for step in steps]
 
     for level in range(top, 1, -1):
-        a, seen = views[level], views[level][:, 3:]
+        a = _pairs(levels[level])
+        seen = a[:, 3:]
         if level == top:
             guesses = [flow, *nudged((x, y) for x in range(-3, 4) for y in range(-2, 3) if x or y)]
         else:
@@ -110,18 +133,11 @@ def estimate(levels: list[Tensor]) -> tuple[Tensor, Tensor]:
         trust = trusted(flow, seen)
         plane = fit_plane(flow, trust * texture / (texture + 1) * nearness(seen))
         flow = complete(flow, trust * texture.clamp(0, 1), plane)
-    # The finest level is most of the cost, and only the hole's surroundings need it.
-    seen = views[1][:, 3:]
-    flow, plane = (double(2 * field, size_of(seen)) for field in (flow, plane))
-    trust = double(trust, size_of(seen)) * seen
-    rows, columns = extent(1 - seen, SURROUNDINGS + int((flow.abs() * (1 - seen)).amax()))
-    part = (..., rows, columns)
-    fine = levels[0][..., 2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
-    near, texture = improve(views[1][part], fine, borrowed(flow[part], plane[part]), plane[part], 1)
-    # What leaves the window was not matched there, and keeps its coarser flow.
-    stays = warp(torch.ones_like(texture), flow[part], clamp=False)
-    flow[part] = torch.lerp(flow[part], near, stays)
-    trust[part] = sure = torch.lerp(trust[part], trusted(near, seen[part]), stays)
-    plane = fit_plane(flow[part], sure * texture / (texture + 1) * nearness(seen[part]))
-    flow[part] = complete(flow[part], sure * torch.lerp(torch.ones_like(texture), texture.clamp(0, 1), stays), plane)
+    coarse = torch.cat([2 * flow, 2 * plane, trust], 1).unflatten(0, (2, -1))
+    run = max(1, FINEST_CELLS // math.prod(size_of(levels[1])))
+    parts = [
+        _finest(*(level[first : first + run + 1] for level in levels[:2]), coarse=coarse[:, first : first + run])
+        for first in range(0, coarse.shape[1], run)
+    ]
+    flow, trust = torch.cat(parts, 1).flatten(0, 1).split(2, 1)
     return flow, trust

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from drcn_engine.imaging import dilate, double, extent, halve, warp
-from drcn_engine.motion.completion import Carried, carry_both_ways, coarsen, guess
+from drcn_engine.motion.completion import FLOW, KNOWN, carry_both_ways, describe, guess
 from drcn_engine.motion.flow import estimate, pyramid
 from drcn_engine.motion.light import is_cut, light_change
 from drcn_engine.motion.matching import solid
@@ -33,7 +33,7 @@ class Hop:
     """The way from one frame to another, under two accounts of the hidden motion: the judge's, then the smooth one."""
 
     flows: Tensor  # (2, 2, h, w) in cells
-    glimpse: Tensor | None  # (2, 1, h, w): 1 where a frame that the hop passes over shows the spot
+    glimpse: Tensor | None  # (1, 1, h, w): 1 where a frame that the hop passes over shows the spot, by the judge
     light: Tensor  # (3,): how much brighter the far end is
     joined: bool  # False across a cut
 
@@ -48,18 +48,18 @@ class ShotMotion:
         first, last = group * GROUP, min((group + 1) * GROUP, self.steps)
 
         def measure() -> Entry:
-            views = torch.cat([self.frames.thumb(index) for index in range(first, last + 1)]).float()
-            views *= -dilate(-views[:, 3:].floor(), 1)  # a guard, for the fringe that a tight matte leaves
-            levels, count = pyramid(views), last - first
+            thumbs = (self.frames.thumb(index).float() for index in range(first, last + 1))
+            # A guard, for the fringe that a tight matte leaves.
+            levels, count = pyramid(thumb * -dilate(-thumb[:, 3:].floor(), 1) for thumb in thumbs), last - first
             flows, trust = estimate(levels)
             before, after = levels[1][:-1], warp(levels[1][1:], flows[:count], clamp=False)
-            light = light_change(
-                *(x[..., ::2, ::2].contiguous() for x in (before, after, trust[:count])), self.frames.space
-            )
+            some = [field[..., ::2, ::2].contiguous() for field in (before, after, trust[:count])]
+            light = light_change(some[0], some[1], some[2], self.frames.space)
+            steps, views = describe(halve(flows) / 2, halve(trust), levels[2])
             return {
                 "flows": flows.unflatten(0, (2, count)).half(),
-                "trust": halve(trust).unflatten(0, (2, count)).half(),
-                "views": levels[2].half(),
+                "steps": steps.half(),
+                "views": views.half(),
                 "light": light,
                 "joined": ~is_cut(before, after, trust[:count]),
             }
@@ -70,25 +70,24 @@ class ShotMotion:
         """The frames on which the completed steps from `first` up to `last` depend."""
         return max(first // BLOCK * BLOCK - LEAD, 0), min(-(-last // BLOCK) * BLOCK + LEAD, self.steps)
 
-    def carried(self, block: int) -> Carried:
+    def carried(self, block: int) -> Tensor:
         first, last = block * BLOCK, min((block + 1) * BLOCK, self.steps)
         start, end = self._reach(first, last)
         groups = [self.measured(group) for group in range(start // GROUP, -(-end // GROUP))]
-        flows = torch.cat([coarsen(group["flows"].float()) for group in groups], 1)
-        trust = torch.cat([group["trust"] for group in groups], 1).float()
-        views = torch.cat([groups[0]["views"][:1], *(group["views"][1:] for group in groups)]).float()
-        joined = torch.cat([group["joined"] for group in groups]).float()
-        return carry_both_ways(flows, trust, views, joined, slice(first - start, last - start))
+        steps = [step for group in groups for step in group["steps"].unbind(1)]
+        views = [*(view for group in groups for view in group["views"][:-1]), groups[-1]["views"][-1]]
+        joined = torch.cat([group["joined"] for group in groups]).tolist()
+        return carry_both_ways(steps, views, joined, range(first - start, last - start))
 
     def completed(self, block: int) -> Tensor:
         """(2, T, 2, h/2, w/2): the judge's correction of each step of a block."""
 
         def complete() -> Entry:
             carried = self.carried(block)
-            correction = torch.zeros_like(carried.smooth, dtype=torch.half)
+            correction = torch.zeros_like(carried[:, :, FLOW])
             for first in range(0, correction.shape[1], JUDGED):
                 steps = np.s_[:, first : first + JUDGED]
-                if (unknown := 1 - carried.known[steps].flatten(0, 1)).any():
+                if (unknown := 1 - carried[(*steps, KNOWN)].flatten(0, 1)).any():
                     part = (*steps, ..., *extent(unknown, CONTEXT, 8))
                     guesses = guess(carried[part])
                     correction[part] = self.judge(guesses.flows, guesses.clues).unflatten(0, (2, -1))
@@ -115,9 +114,9 @@ class ShotMotion:
         def compose() -> Entry:
             middle = index + stride // 2
             near, far = self.hop(index, stride // 2), self.hop(middle, stride // 2)
-            glimpse = solid(warp(self.frames.seen(middle).expand(2, -1, -1, -1), near.flows, clamp=False))
+            glimpse = solid(warp(self.frames.seen(middle), near.flows[:1], clamp=False))
             if near.glimpse is not None and far.glimpse is not None:
-                glimpse = glimpse.maximum(near.glimpse).maximum(warp(far.glimpse, near.flows, clamp=False))
+                glimpse = glimpse.maximum(near.glimpse).maximum(warp(far.glimpse, near.flows[:1], clamp=False))
             return {
                 "flows": near.flows + warp(far.flows, near.flows),
                 "glimpse": glimpse > 0.5,

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from drcn_engine.imaging import blur, energy, gradients, size_of
-from drcn_engine.motion.completion import FLOW_CLUES, coarsen, guess
+from drcn_engine.motion.completion import FLOW, FLOW_CLUES, TRUST, guess
 from drcn_engine.motion.flow import shrink
 from drcn_engine.network.judge import MotionJudge
 from drcn_engine.pipeline.shot_motion import GROUP
@@ -23,8 +23,8 @@ def motion_examples(shots: ShotSet, index: int) -> list[Example]:
     weight = (torch.cat([contrast[:-1], contrast[1:]]) + 0.01) * guesses.clues[:, :1]
     if exact is None:
         groups = [bare.measured(group) for group in range(-(-bare.steps // GROUP))]
-        truth = torch.cat([coarsen(group["flows"].float()) for group in groups], 1).flatten(0, 1)
-        weight = weight * (0.2 + 0.8 * torch.cat([group["trust"] for group in groups], 1).flatten(0, 1))
+        steps = torch.cat([group["steps"] for group in groups], 1).flatten(0, 1).float()
+        truth, weight = steps[:, FLOW], weight * (0.2 + 0.8 * steps[:, TRUST])
     else:
         height, width = size_of(weight)
         truth = exact.flatten(0, 1)[..., :height, :width].to(weight.device)

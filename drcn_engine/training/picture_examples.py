@@ -43,10 +43,10 @@ def picture_examples(networks: Networks, shots: ShotSet, index: int) -> list[Exa
         picture, boxes = full_size(layers, window, done)[0], layers.boxes(window)
         truth, seen = (torch.cat([frames.crop(target, box) for box in boxes]) for frames in (answers, engine.frames))
         inside = truth[:, 3:] - seen[:, 3:]
-        # The answer is what the networks should have made for the picture to be right once it has its detail.
-        miss, hole = (F.avg_pool2d(x, engine.frames.factor) for x in ((truth[:, :3] - picture) * inside, inside))
-        answer = torch.lerp(evidence.estimate, done.picture + miss / hole.clamp_min(1e-6), hole.sign())
-        fields = {name: getattr(evidence, name) for name in FIELDS} | {"truth": answer, "hole": hole}
+        truth, picture, hole = (F.avg_pool2d(x, engine.frames.factor) for x in (truth[:, :3], picture, inside))
+        # What the full-size detail adds is kept, or the networks would learn to sharpen what is sharp in the end.
+        fields = {name: getattr(evidence, name) for name in FIELDS}
+        fields |= {"truth": truth, "hole": hole, "detail": (picture - done.picture) * hole.sign()}
         examples += [
             {name: field[k] for name, field in fields.items()} for k in range(min(len(boxes), TILES_PER_FRAME))
         ]
@@ -75,7 +75,7 @@ def crop_batch(examples: list[Example], side: int, rng: np.random.Generator, dev
             if size_of(part) != (length, length):
                 margins = 0, length - part.shape[-1], 0, length - part.shape[-2]
                 part = F.pad(part, margins, mode="constant" if name == "hole" else "replicate")
-            if colours and name in ("estimate", "seam", "layers", "truth"):
+            if colours and name in ("estimate", "seam", "layers", "truth", "detail"):
                 part = part[..., colours, :, :]
             crop[name] = part.flip(flips).transpose(-1, -2 if transpose else -1)
         crops.append(crop)

@@ -28,12 +28,13 @@ def squared_error(picture: Tensor, batch: Example) -> Tensor:
 def losses_of(
     network: DRCN, rival: Discriminator, done: Completion, batch: Example, rng: np.random.Generator
 ) -> Example:
-    hole, bands = batch["hole"], done.bands
+    hole, picture = batch["hole"], done.picture + batch["detail"]
+    bands = [band + detail for band, detail in zip(done.bands, split(batch["detail"], DEPTH), strict=True)]
     truths, holes = split(batch["truth"], DEPTH), gaussians(hole, DEPTH)
     # Invented detail cannot be in the right place, and asking that of it would only blur it.
     recovered = gaussians(batch["priors"][:, :-2].sum(1, keepdim=True).clamp(0.03, 1), DEPTH)
     # Errors count against the geometric estimate's, so that easy shots are not drowned by hard ones.
-    scale = masked_mean((batch["estimate"] - batch["truth"]).abs(), hole) + 0.006
+    scale = masked_mean((batch["estimate"] + batch["detail"] - batch["truth"]).abs(), hole) + 0.006
     terms: Example = defaultdict(lambda: hole.new_zeros(()))
     terms["low"] = (masked_mean((bands[-1] - truths[-1]).abs(), holes[-1]) / scale).mean()
     low = done.low_level
@@ -53,7 +54,7 @@ def losses_of(
     terms["distribution"] = distribution_loss(*texture, directions.to(hole.device))
     terms["adversarial"], terms["rival"] = rival(*texture)
     terms["picture"] = 0.5 * (squared_error(collapse([*scored, bands[-1]]), batch) + 0.004**2).log().mean()
-    error = (done.picture.detach() - batch["truth"]).abs().mean(1, keepdim=True) + 1e-3
+    error = (picture.detach() - batch["truth"]).abs().mean(1, keepdim=True) + 1e-3
     terms["confidence"] = masked_mean(error / done.error + done.error.log(), hole).mean()
     return terms
 
@@ -62,12 +63,12 @@ def figures_of(network: DRCN, batches: list[Example]) -> dict[str, float]:
     """Where the background was seen, the gain in dB over the geometric estimate; everywhere, the detail's strength."""
     gains, misses = [], []
     for batch in batches:
-        done = network(evidence_of(batch), DEPTH, 1)
-        before, after = (squared_error(picture, batch) + 0.002**2 for picture in (batch["estimate"], done.picture))
+        picture = network(evidence_of(batch), DEPTH, 1).picture + batch["detail"]
+        before, after = (squared_error(x, batch) + 0.002**2 for x in (batch["estimate"] + batch["detail"], picture))
         seen = masked_mean(batch["priors"][:, :-2].sum(1, keepdim=True), batch["hole"]) > 0.8
         gains.append((10 * (before / after).log10())[seen])
         bands = zip(
-            split(done.picture, DEPTH)[:-1], split(batch["truth"], DEPTH), gaussians(batch["hole"], DEPTH), strict=False
+            split(picture, DEPTH)[:-1], split(batch["truth"], DEPTH), gaussians(batch["hole"], DEPTH), strict=False
         )
         misses += [strength_loss(*band) for band in bands]
     gain, miss = float(torch.cat(gains).mean().nan_to_num()), float(torch.stack(misses).mean())

@@ -4,7 +4,7 @@ import torch
 
 from drcn_engine.imaging import coordinates, dilate, spread, warp
 from drcn_engine.motion.alignment import align
-from drcn_engine.motion.completion import carry_both_ways, guess, invert
+from drcn_engine.motion.completion import carry_both_ways, describe, guess, invert
 from drcn_engine.motion.flow import estimate, pyramid
 from drcn_engine.motion.plane import fit_plane
 from drcn_engine.space import WorkingSpace
@@ -47,7 +47,9 @@ def test_a_moving_hole_does_not_drag_the_flow(speed, device):
     holes = crossing(2, 40, 50, 9)
     flows, trust = (
         part.cpu()
-        for part in estimate(pyramid(views(panning(2, speed) * np.float32([[[[1]]], [[[1.3]]]]), holes).to(device)))
+        for part in estimate(
+            pyramid(views(panning(2, speed) * np.float32([[[[1]]], [[[1.3]]]]), holes).to(device).split(1))
+        )
     )
     assert (flows[0, :, 14:34, 25:45] - torch.tensor([-speed / 2, 0]).view(2, 1, 1)).abs().mean() < 0.04
     assert trust[0, 0, 15:33, 26:44].max() == 0 and trust[0, 0, 3:10, 10:70].mean() > 0.9
@@ -74,7 +76,8 @@ def test_the_guess_from_the_past_carries_a_subject_into_the_hole():
     for t in range(6):
         flows[0, t, 0, 8:16, 14 + 2 * t : 20 + 2 * t], flows[1, t, 0, 8:16, 16 + 2 * t : 22 + 2 * t] = 2, -2
     trust = torch.stack([seen[1:], seen[1:]])
-    guesses = guess(carry_both_ways(flows * trust, trust, seen.expand(-1, 4, -1, -1), torch.ones(6), slice(0, 6))).flows
+    steps, filled = describe((flows * trust).flatten(0, 1), trust.flatten(0, 1), seen.expand(-1, 4, -1, -1))
+    guesses = guess(carry_both_ways(list(steps.unbind(1)), list(filled), [True] * 6, range(6))).flows
     assert guesses[5, 0, 0, 12, 27] == 0 and guesses[5, 3, 0, 12, 27] == pytest.approx(2, abs=0.2)
 
 
