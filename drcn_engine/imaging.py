@@ -24,6 +24,12 @@ def constant(make: Callable[Arguments, Value], most: int = 512) -> Callable[Argu
     return cast(Callable[Arguments, Value], functools.lru_cache(most)(torch.inference_mode(False)(make)))
 
 
+def in_pieces(work: Callable[..., Tensor], count: int, *batches: Tensor) -> Tensor:
+    """`work` on `count` members of the batches at a time, so that what it makes on the way stays small."""
+    parts = [work(*part) for part in zip(*(batch.split(max(count, 1)) for batch in batches), strict=True)]
+    return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+
 def size_of(image: Tensor) -> Size:
     return image.shape[-2], image.shape[-1]
 

@@ -6,13 +6,26 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import blur, dilate, double, energy, extent, halve, neighbours, reduce, size_of, spread, warp
+from drcn_engine.imaging import (
+    blur,
+    dilate,
+    double,
+    energy,
+    extent,
+    halve,
+    in_pieces,
+    neighbours,
+    reduce,
+    size_of,
+    spread,
+    warp,
+)
 from drcn_engine.motion.matching import best_of, colour_links, normal_equations, relax, solid
 from drcn_engine.motion.plane import fit_plane
 
 COARSEST = 24  # cells along the longer side of the level that is searched exhaustively
 SURROUNDINGS = 20  # cells
-FINEST_CELLS = 60_000  # matched at once; more would take memory, and leave the processor's cache
+AT_ONCE = 60_000  # cells; more would take memory, and leave the processor's cache
 STIFFNESS = 0.07
 TEXTURED = 8.0  # cells whose normal equations weigh less than this follow their surroundings
 
@@ -71,16 +84,22 @@ def borrowed(flow: Tensor, plane: Tensor) -> list[Tensor]:
     return [flow, plane, *(other + plane for other in neighbours(flow - plane, 4))]
 
 
+def _terms(a: Tensor, b: Tensor, flow: Tensor) -> Tensor:
+    return normal_equations(a, warp(b, double(2 * flow, size_of(a)), clamp=False))
+
+
 def improve(a: Tensor, fine: Tensor, guesses: list[Tensor], plane: Tensor, turns: int) -> tuple[Tensor, Tensor]:
     """The best of the guesses, refined on the `fine` frames of twice the size; and how textured each cell is."""
     b, seen = a.roll(len(a) // 2, 0), a[:, 3:]
     moved = warp(b, guesses[0], clamp=False)
     both = solid(moved[:, 3:] * seen)
     b[:, :3] += ((a - moved)[:, :3] * both).sum((2, 3), keepdim=True) / (both.sum((2, 3), keepdim=True) + 1)
-    flow, fine, links = best_of(a, b, guesses), _pairs(grey(fine)), colour_links(a)
+    cells = math.prod(size_of(a))
+    flow = in_pieces(best_of, 6 * AT_ONCE // (cells * len(guesses)), a, b, torch.stack(guesses, 2))
+    fine, links = _pairs(grey(fine)), colour_links(a)
     other = fine.roll(len(a) // 2, 0)
     for _ in range(turns):
-        terms = normal_equations(fine, warp(other, double(2 * flow, size_of(fine)), clamp=False))
+        terms = in_pieces(_terms, AT_ONCE // cells, fine, other, flow)
         flow = plane + relax(flow - plane, terms, STIFFNESS, 5, links)
     return flow, (terms[:, :1] + terms[:, 2:3]) / TEXTURED
 
@@ -134,7 +153,7 @@ def estimate(levels: list[Tensor]) -> tuple[Tensor, Tensor]:
         plane = fit_plane(flow, trust * texture / (texture + 1) * nearness(seen))
         flow = complete(flow, trust * texture.clamp(0, 1), plane)
     coarse = torch.cat([2 * flow, 2 * plane, trust], 1).unflatten(0, (2, -1))
-    run = max(1, FINEST_CELLS // math.prod(size_of(levels[1])))
+    run = max(1, AT_ONCE // math.prod(size_of(levels[1])))
     parts = [
         _finest(*(level[first : first + run + 1] for level in levels[:2]), coarse=coarse[:, first : first + run])
         for first in range(0, coarse.shape[1], run)

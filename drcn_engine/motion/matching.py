@@ -80,18 +80,18 @@ def colour_links(view: Tensor) -> Tensor:
     return 0.1 + 0.9 / (1 + torch.cat(steps, 1) * seen * 300.0)
 
 
-def best_of(a: Tensor, b: Tensor, flows: list[Tensor]) -> Tensor:
-    """Per cell, the flow under which colour view `b` looks most like `a`. The first stays unless clearly beaten.
+def best_of(a: Tensor, b: Tensor, flows: Tensor) -> Tensor:
+    """Per cell, that of the (B, 2, N, H, W) flows under which colour view `b` looks most like `a`.
 
-    Flows are compared only on pixels that both can see, so that none wins by landing in the hole.
+    The first stays unless clearly beaten. Flows are compared only on pixels that both can see,
+    so that none wins by landing in the hole.
     """
     height, width = size_of(a)
-    stack = torch.stack(flows, 2)  # (B, 2, N, H, W)
-    points = (stack + coordinates((height, width), a.device)[:, :, None]).flatten(2, 3)
-    moved = sample(b, points, clamp=False).unflatten(2, (len(flows), height))
-    miss = (moved[:, :-1] - a[:, :-1, None]).abs_().sum(1).clamp_max_(0.3)
+    points = (flows + coordinates((height, width), a.device)[:, :, None]).flatten(2, 3)
+    moved = sample(b, points, clamp=False).unflatten(2, (-1, height))
+    miss = moved[:, :-1].sub_(a[:, :-1, None]).abs_().sum(1).clamp_max_(0.3)
     seen = solid(moved[:, -1] * a[:, -1:])
     gain = blur((miss[:, :1] * 0.8 - miss).mul_(seen * seen[:, :1]), 2) - 0.002
     gain[:, 0] = 0
     choice = gain.max(1, keepdim=True).indices
-    return stack.gather(2, choice[:, None].expand(-1, 2, -1, -1, -1))[:, :, 0]
+    return flows.gather(2, choice[:, None].expand(-1, 2, -1, -1, -1))[:, :, 0]

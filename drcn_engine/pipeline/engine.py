@@ -17,7 +17,7 @@ from drcn_engine.pipeline.fringe import Widened, measure_fringe
 from drcn_engine.pipeline.grain import Grain, measure_grain
 from drcn_engine.pipeline.key_fill import KeyFill
 from drcn_engine.pipeline.keys import Bits, choose_keys, key_fills, never_seen
-from drcn_engine.pipeline.memo import Entry, Memo, numbers_entry
+from drcn_engine.pipeline.memo import Entry, numbers_entry
 from drcn_engine.pipeline.render import Renderer
 from drcn_engine.pipeline.shot_motion import BLOCK, GROUP, LEAD, ShotMotion
 from drcn_engine.pipeline.workers import Workers
@@ -41,7 +41,7 @@ class Engine:
         """The keywords are for training and ablations; `reach` limits how many frames away the plate is searched."""
         self.footage, self.settings, self.reach, self.device = footage, settings, reach, pick_device(settings.device)
         self.networks = (networks or load_weights(settings.weights or SHIPPED_WEIGHTS)).to(self.device)
-        self.memo, self.pool = Memo(cache, self.device, footage.size), Workers(self.device, self._free_memory)
+        self.cache, self.pool = cache, Workers(self.device, self._free_memory)
         self.thumb_side = thumb_side or (THUMB_SIDE if settings.quality == "final" else THUMB_SIDE // 2)
         self.workers = self.pool.count  # how many frames to render at once
         self.cuts: list[int] = []  # after analyse: the frame numbers that start a new take
@@ -51,13 +51,13 @@ class Engine:
         self._look_at(footage)
 
     def _look_at(self, footage: Footage) -> None:
-        self.frames = Frames(footage, self.memo, self.thumb_side)
+        self.frames = Frames(footage, self.cache, self.device, self.thumb_side)
         self.motion = ShotMotion(self.frames, self.networks.judge, digest_of(self.networks.judge))
         self.renderer = Renderer(self.motion, self.networks.drcn, self.settings, self.reach)
 
     def _free_memory(self) -> None:
-        self.memo.forget()
-        self.motion.hop.cache_clear()
+        self.frames.memo.forget()
+        self.motion.step.cache_clear()
 
     def _mattes(self) -> Entry:
         filled = np.flatnonzero(
@@ -109,13 +109,15 @@ class Engine:
         """The whole-shot pass. With a warm cache it asks the footage for digests alone."""
         self._look_at(self.footage)
         last = len(self.frames) - 1
-        mattes = self.memo.get(self.pool.run(lambda: self.frames.key("mattes", 0, last)), self._mattes)
+        mattes = self.frames.memo.get(self.pool.run(lambda: self.frames.key("mattes", 0, last)), self._mattes)
         self.fringe = int(mattes["fringe"])
         if self.fringe:
             self._look_at(Widened(self.footage, self.fringe))
         recipe = dataclasses.replace(self.settings, device="", weights=None), digest_of(self.networks), self.reach
         shot_key = self.frames.key(("survey", recipe), 0, last)
-        survey = dict(self.memo.get(shot_key, lambda: self._survey(mattes["filled"].tolist(), shot_key, progress)))
+        survey = dict(
+            self.frames.memo.get(shot_key, lambda: self._survey(mattes["filled"].tolist(), shot_key, progress))
+        )
         self.cuts = [self.frames.numbers[index] for index in survey.pop("cuts").tolist()]
         self.keys = key_fills(self.renderer, survey.pop("keys").tolist(), shot_key)
         self.grain = Grain(**survey) if survey else None

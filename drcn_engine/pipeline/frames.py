@@ -4,6 +4,7 @@ Frames are addressed by `index`, their place in the shot, and not by frame numbe
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from drcn_engine.cache import key_of
+from drcn_engine.cache import Cache, key_of
 from drcn_engine.footage import Footage, Mask, Pixels
 from drcn_engine.imaging import Size, dilate, halve
 from drcn_engine.pipeline.memo import Entry, Memo
@@ -25,6 +26,8 @@ from drcn_engine.space import GREY, WorkingSpace
 ANALYSIS_VERSION = 2  # raise it when a cached stage computes something else
 THUMB_SIDE = 640
 STRIP_PIXELS = 1 << 19
+KEPT_PER_CELL = 1400  # bytes of analysis in memory: about what one frame's references take
+KEPT_PER_PIXEL = 4  # and a key fill of a quarter of the frame
 
 Pick = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -69,13 +72,14 @@ def evenly(items: Sequence[int], count: int) -> list[int]:
 class Frames:
     """Three grids: the plate's pixels; thumbnails, `factor` times smaller; motion cells, half as fine again."""
 
-    def __init__(self, footage: Footage, memo: Memo, thumb_side: int = THUMB_SIDE) -> None:
-        self.footage, self.memo, self.device = footage, memo, memo.device
+    def __init__(self, footage: Footage, cache: Cache, device: torch.device, thumb_side: int = THUMB_SIDE) -> None:
+        self.footage, self.device = footage, device
         self.numbers = list(footage.numbers)
         self.size = footage.size
         self.factor = max(1, int(max(self.size) / thumb_side + 0.75))
         self.cell = 2 * self.factor
         self.cells: Size = -(-self.size[0] // self.cell), -(-self.size[1] // self.cell)
+        self.memo = Memo(cache, device, KEPT_PER_CELL * math.prod(self.cells) + KEPT_PER_PIXEL * math.prod(self.size))
         self.digest = functools.cache(lambda index: footage.digest(self.numbers[index]))
         self.key = functools.cache(self._key)
         self.painted = [self.numbers.index(number) for number in sorted(footage.clean_numbers)]

@@ -11,9 +11,6 @@ from torch import Tensor
 from drcn_engine.cache import Cache
 
 Entry = dict[str, Tensor]
-THUMB_BYTES = 96 << 20  # about what one frame's references take
-SMALL_BYTES_PER_PIXEL = 200  # the same, for plates so small that they are their own thumbnails
-KEY_BYTES_PER_PIXEL = 6  # a key fill of half the frame
 
 
 def numbers_entry(**numbers: int | list[int]) -> Entry:
@@ -23,12 +20,11 @@ def numbers_entry(**numbers: int | list[int]) -> Entry:
 class Memo:
     """Entries keep the dtypes they were stored in, so a cold run and a warm one see the same numbers."""
 
-    def __init__(self, cache: Cache, device: torch.device, size: tuple[int, int]) -> None:
+    def __init__(self, cache: Cache, device: torch.device, most: int) -> None:
+        """`most` is how many bytes to keep on the device."""
         self.cache, self.device = cache, device
         self._recent: OrderedDict[str, Entry] = OrderedDict()
-        pixels = size[0] * size[1]
-        self._bytes, self._most = 0, min(THUMB_BYTES, SMALL_BYTES_PER_PIXEL * pixels + (1 << 20))
-        self._most += KEY_BYTES_PER_PIXEL * pixels
+        self._bytes, self._most = 0, most
         self._lock = threading.Lock()
         self._busy: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 

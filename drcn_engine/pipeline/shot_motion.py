@@ -24,7 +24,7 @@ GROUP = 4  # steps measured in one batch
 BLOCK = 16  # steps completed in one batch
 JUDGED = 2  # and judged in one
 CONTEXT = 8  # how far around the hole the judge looks, on its grid
-RECENT_HOPS = 48
+RECENT_STEPS = 24
 LEAD = 12  # steps on each side of a block from which motion is carried in
 
 
@@ -42,7 +42,7 @@ class ShotMotion:
     def __init__(self, frames: Frames, judge: MotionJudge, judge_digest: str) -> None:
         self.frames, self.memo, self.judge, self.judge_digest = frames, frames.memo, judge, judge_digest
         self.steps = len(frames) - 1
-        self.hop = functools.lru_cache(RECENT_HOPS)(self._hop)
+        self.step = functools.lru_cache(RECENT_STEPS)(self._step)
 
     def measured(self, group: int) -> Entry:
         first, last = group * GROUP, min((group + 1) * GROUP, self.steps)
@@ -101,15 +101,18 @@ class ShotMotion:
     def joined(self, step: int) -> bool:
         return bool(self.measured(step // GROUP)["joined"][step % GROUP])
 
-    def _hop(self, index: int, stride: int) -> Hop:
+    def _step(self, step: int, side: int) -> Hop:
+        group = self.measured(step // GROUP)
+        flows = group["flows"][side, step % GROUP].float().repeat(2, 1, 1, 1)
+        correction = self.completed(step // BLOCK)[side, step % BLOCK][None].float()
+        flows[:1].add_(double(correction, self.frames.cells), alpha=2)
+        return Hop(flows, None, group["light"][step % GROUP] * (1 - 2 * side), self.joined(step))
+
+    def hop(self, index: int, stride: int) -> Hop:
         """From frame `index` to `index + stride`. The stride is plus or minus a power of two that divides the index."""
-        first, side = min(index, index + stride), int(stride < 0)
+        first = min(index, index + stride)
         if abs(stride) == 1:
-            group = self.measured(first // GROUP)
-            flow = group["flows"][side, first % GROUP][None].float()
-            correction = self.completed(first // BLOCK)[side, first % BLOCK][None].float()
-            flows = torch.cat([flow + 2 * double(correction, self.frames.cells), flow])
-            return Hop(flows, None, group["light"][first % GROUP] * stride, self.joined(first))
+            return self.step(first, int(stride < 0))
 
         def compose() -> Entry:
             middle = index + stride // 2

@@ -11,7 +11,6 @@ from torch import Tensor
 from drcn_engine.cache import Cache, key_of
 from drcn_engine.network.judge import MotionJudge
 from drcn_engine.pipeline.frames import Frames
-from drcn_engine.pipeline.memo import Memo
 from drcn_engine.pipeline.shot_motion import ShotMotion
 from drcn_engine.pipeline.workers import Workers
 from drcn_engine.training.loop import Watch, save_whole
@@ -49,7 +48,7 @@ class ShotSet:
 
     def motion(self, shot: KnownShot) -> ShotMotion:
         """For the stages that come before the judge."""
-        return ShotMotion(Frames(shot, Memo(self.cache, self.device, shot.size), self.thumb_side), MotionJudge(), "")
+        return ShotMotion(Frames(shot, self.cache, self.device, self.thumb_side), MotionJudge(), "")
 
     def examples(self, kind: str, make: Callable[["ShotSet", int], list[Example]], watch: Watch) -> list[Example]:
         """All shots' examples of one kind, mapped from disk rather than read."""
