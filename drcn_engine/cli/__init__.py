@@ -1,16 +1,12 @@
 """The `drcn` command. Each subcommand is the object named after its module, and imports torch only when it runs."""
 
-import atexit
-import contextlib
-import gc
 import importlib
-import os
-import sys
 from typing import Any
 
 import click
 
 from drcn_engine.cli.failure import EXPECTED, INTERRUPTED, describe, exit_code, report_failure
+from drcn_engine.cli.process import run_alone
 
 COMMANDS = (
     "inpaint",
@@ -57,19 +53,5 @@ def main() -> None:
 
 
 def launch() -> None:
-    """`main` as a process of its own. Sweeping and tearing down torch's objects would add a third to its start-up."""
-    code = 1
-
-    @atexit.register  # the first registered runs last: threads have ended and temporary files are gone
-    def leave() -> None:
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(OSError):
-                stream.flush()
-        os._exit(code)
-
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    try:
-        main(prog_name="drcn")
-    except SystemExit as done:
-        code = done.code if isinstance(done.code, int) else int(done.code is not None)
-        raise
+    """`main` as a process of its own."""
+    run_alone(lambda: main(prog_name="drcn"))

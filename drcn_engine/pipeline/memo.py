@@ -1,11 +1,15 @@
 """Analysis results as tensors: computed once, stored on disk, and kept on the device while in use."""
 
+import mmap
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import Any
 from weakref import WeakValueDictionary
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from drcn_engine.cache import Cache
@@ -41,7 +45,7 @@ class Memo:
             if arrays is None:
                 arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in compute().items()}
                 self.cache.store(key, arrays)
-            entry = {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+            entry = {name: torch.from_numpy(_apart(array)).to(self.device) for name, array in arrays.items()}
             with self._lock:
                 self._recent[key] = entry
                 self._bytes += _size(entry)
@@ -54,6 +58,13 @@ class Memo:
         with self._lock:
             self._recent.clear()
             self._bytes = 0
+
+
+def _apart(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy in pages of its own. On the heap, what lives long pins the space of all that came and went around it."""
+    copy = np.ndarray(array.shape, array.dtype, mmap.mmap(-1, array.nbytes + 1))
+    copy[...] = array
+    return copy
 
 
 def _size(entry: Entry) -> int:
