@@ -12,7 +12,8 @@ from drcn_engine.cache import Cache
 from drcn_engine.footage import Fill, Footage, Settings
 from drcn_engine.network.store import Networks, digest_of, load_weights
 from drcn_engine.pipeline.device import pick_device
-from drcn_engine.pipeline.frames import THUMB_SIDE, Frames, evenly
+from drcn_engine.pipeline.effort import EFFORTS
+from drcn_engine.pipeline.frames import Frames, evenly
 from drcn_engine.pipeline.fringe import Widened, measure_fringe
 from drcn_engine.pipeline.grain import Grain, measure_grain
 from drcn_engine.pipeline.key_fill import KeyFill
@@ -42,7 +43,7 @@ class Engine:
         self.footage, self.settings, self.reach, self.device = footage, settings, reach, pick_device(settings.device)
         self.networks = (networks or load_weights(settings.weights or SHIPPED_WEIGHTS)).to(self.device)
         self.cache, self.pool = cache, Workers(self.device, self._free_memory)
-        self.thumb_side = thumb_side or (THUMB_SIDE if settings.quality == "final" else THUMB_SIDE // 2)
+        self.thumb_side = thumb_side or EFFORTS[settings.quality].thumb_side
         self.workers = self.pool.count  # how many frames to render at once
         self.cuts: list[int] = []  # after analyse: the frame numbers that start a new take
         self.fringe = 0  # after analyse: how many pixels the object shows outside its matte

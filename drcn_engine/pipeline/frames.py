@@ -24,7 +24,6 @@ from drcn_engine.pipeline.memo import Entry, Memo
 from drcn_engine.space import GREY, WorkingSpace
 
 ANALYSIS_VERSION = 2  # raise it when a cached stage computes something else
-THUMB_SIDE = 640
 STRIP_PIXELS = 1 << 19
 KEPT_PER_CELL = 1400  # bytes of analysis in memory: about what one frame's references take
 KEPT_PER_PIXEL = 4  # and a key fill of a quarter of the frame
@@ -72,7 +71,7 @@ def evenly(items: Sequence[int], count: int) -> list[int]:
 class Frames:
     """Three grids: the plate's pixels; thumbnails, `factor` times smaller; motion cells, half as fine again."""
 
-    def __init__(self, footage: Footage, cache: Cache, device: torch.device, thumb_side: int = THUMB_SIDE) -> None:
+    def __init__(self, footage: Footage, cache: Cache, device: torch.device, thumb_side: int) -> None:
         self.footage, self.device = footage, device
         self.numbers = list(footage.numbers)
         self.size = footage.size

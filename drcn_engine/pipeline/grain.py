@@ -4,6 +4,7 @@ Grain is measured as what changes between aligned frames, so texture is not mist
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from drcn_engine.imaging import blur, double, gradients, halve, size_of
+from drcn_engine.imaging import blur, constant, double, gradients, halve, size_of
 from drcn_engine.pipeline.frames import Box
 from drcn_engine.pipeline.memo import Entry
 from drcn_engine.pipeline.shot_motion import ShotMotion
@@ -26,11 +27,15 @@ QUIET = 0.1  # the share of blocks that are taken to hold grain and no motion
 SHEET = 32 * BLOCK  # the side of the seamless sheet from which each frame's grain is cut
 
 
+@constant
+def _hartley(device: torch.device) -> Tensor:
+    more, less = (3**0.5 - 1) / 2, -(3**0.5 + 1) / 2
+    return torch.tensor([[1, 1, 1], [1, more, less], [1, less, more]], device=device) / 3**0.5
+
+
 def rotate(image: Tensor) -> Tensor:
     """From (B, 3, H, W) RGB to luma and two chromas, or back: the three-point Hartley transform is its own inverse."""
-    more, less = (3**0.5 - 1) / 2, -(3**0.5 + 1) / 2
-    matrix = image.new_tensor([[1, 1, 1], [1, more, less], [1, less, more]]) / 3**0.5
-    return (matrix @ image.flatten(2)).view(image.shape)
+    return (_hartley(image.device) @ image.flatten(2)).view(image.shape)
 
 
 def block_pairs(motion: ShotMotion, step: int) -> Tensor:
@@ -103,15 +108,18 @@ class Grain:
     def _noise(self, number: int, box: Box) -> Tensor:
         """(3, H, W). Each frame has its own place on the sheet, so tiles that overlap get the same grain there."""
         down, right = np.random.default_rng(number % 2**32).integers(SHEET, size=2).tolist()
-        rows = torch.arange(box.height, device=self.sheet.device).add_(box.top + down) % SHEET
-        columns = torch.arange(box.width, device=self.sheet.device).add_(box.left + right) % SHEET
-        return self.sheet[:, rows].index_select(2, columns)
+        noise = self.sheet
+        for axis, start, length in ((1, box.top + down, box.height), (2, box.left + right, box.width)):
+            ends = [start, *range(start // SHEET * SHEET + SHEET, start + length, SHEET), start + length]
+            noise = torch.cat([noise.narrow(axis, a % SHEET, b - a) for a, b in itertools.pairwise(ends)], axis)
+        return noise
 
     def renew(self, picture: Tensor, softening: Tensor, bare: Tensor, number: int, boxes: Sequence[Box]) -> Tensor:
         """The picture, with the grain that pulled pixels brought, which would hang frozen, swapped for new.
 
-        Fine detail ends no stronger than in the layers that it came from, so a clean sky stays clean. That holds
-        for luma and chroma apart, since texture in the one would hide too much grain in the other.
+        `softening` is the power of the layers' fine detail over that of their blend, and `bare` the share that has
+        no grain; both are thumbnails. Fine detail ends no stronger than in the layers that it came from, so a clean
+        sky stays clean. That holds for luma and chroma apart, since texture in the one would hide grain in the other.
         """
         size = size_of(picture)
         noise = torch.stack([self._noise(number, box) for box in boxes])
@@ -128,5 +136,5 @@ class Grain:
         # Under strong texture, old grain cannot be told from the picture, and less is swapped.
         fresh = grain.minimum(due) * (0.5 + 0.5 * (2 * grain / due).clamp_max(1))
         kept = ((due - fresh) / have).clamp(0, 1)
-        change = fine * double(kept.sqrt() - 1, size) + noise * double((fresh / unit).sqrt(), size)
-        return picture + rotate(change)
+        change = fine.mul_(double(kept.sqrt_().sub_(1), size)).addcmul_(noise, double((fresh / unit).sqrt_(), size))
+        return rotate(change).add_(picture)

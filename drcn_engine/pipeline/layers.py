@@ -11,6 +11,7 @@ from drcn_engine.motion.alignment import align
 from drcn_engine.motion.completion import compress
 from drcn_engine.motion.matching import solid
 from drcn_engine.network.evidence import Evidence, gather_evidence
+from drcn_engine.pipeline.effort import EFFORTS
 from drcn_engine.pipeline.frames import Box
 from drcn_engine.pipeline.key_fill import KeyFill
 from drcn_engine.pipeline.pull import Cells
@@ -18,7 +19,6 @@ from drcn_engine.pipeline.references import References
 from drcn_engine.pipeline.shot_motion import ShotMotion
 from drcn_engine.pipeline.sightings import Tracer
 
-RINGS = {"final": 4, "draft": 2}  # cells around the hole on which a layer is compared with the frame
 OLDEST = 20.0  # the networks know ages up to about this
 
 
@@ -33,10 +33,8 @@ class Layers:
         reach: float,
     ) -> None:
         self.frames, self.index, self.tiles, self.keys, self.settings = motion.frames, index, tiles, keys, settings
-        final = settings.quality == "final"
-        self.sightings = Tracer(motion, index, tiles, 2 if final else 1).sightings(
-            list(keys), reach, RINGS[settings.quality]
-        )
+        effort = EFFORTS[settings.quality]
+        self.sightings = Tracer(motion, index, tiles, effort.accounts).sightings(list(keys), reach, effort.ring)
         ages = self.sightings.ages
         self.whole = Box(0, 0, *size_of(ages))
         self.hole = torch.cat([self.frames.hole_cells(index)[(..., *tile.slices)] for tile in tiles]).float()
@@ -45,9 +43,9 @@ class Layers:
         self.space = self.frames.space if settings.relight else None
         self.thumb = torch.cat([self.frames.thumb(index)[(..., *tile.scaled(2).slices)] for tile in tiles]).float()
         target = unweighted(self.thumb)
-        if final:
+        if effort.align:
             self._align(target)
-        self.pulled = self._pull(self.shifts if final else None)
+        self.pulled = self._pull(self.shifts if effort.align else None)
         self.light, mismatch = self._compare(target, self.pulled)
         sizes = (energy(field).sqrt() for field in (self.shifts, self.light * 10, self._distortion()))
         # Far clean frames keep their proportions, which is what blends one into the next.

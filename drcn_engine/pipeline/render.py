@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from drcn_engine.footage import Settings
 from drcn_engine.imaging import dilate, enlarge, halve
 from drcn_engine.network.drcn import DRCN
 from drcn_engine.pipeline.detail import full_size
+from drcn_engine.pipeline.effort import EFFORTS
 from drcn_engine.pipeline.frames import Box
 from drcn_engine.pipeline.grain import Grain
 from drcn_engine.pipeline.joins import hide_joins
@@ -20,7 +22,6 @@ from drcn_engine.pipeline.layers import Layers
 from drcn_engine.pipeline.shot_motion import ShotMotion
 from drcn_engine.pipeline.tiles import around, batches, cover
 
-MARGINS = {"final": 3, "draft": 2}  # cells of context around a tile's core, over which it fades into the next
 WINDOW_CELLS, WINDOW_PIXELS = 30_000, 1_200_000  # the most that is filled at once; this is what bounds memory
 DEPTH = 2  # high bands, which leaves the low band one sample for two cells
 HALF_CONFIDENT = 0.03  # the expected error, in working values, at which confidence is a half
@@ -53,7 +54,7 @@ class Renderer:
         """`reach` limits how many frames away the plate is searched."""
         self.motion, self.frames, self.network, self.settings = motion, motion.frames, network, settings
         self.reach = 0 if settings.source == "spatial" else reach
-        self.margin = MARGINS[settings.quality]
+        self.margin = EFFORTS[settings.quality].margin
         self.largest = min(WINDOW_CELLS, WINDOW_PIXELS // self.frames.cell**2)
         self.octave = int(math.log2(self.frames.factor))
 
@@ -94,13 +95,16 @@ class Renderer:
             invented = (weights[:, -2:].sum(1, keepdim=True) * 2.5 - 0.75).clamp(0, 1)
             confidence = (1 - 0.5 * invented) / (1 + done.error / HALF_CONFIDENT)
             marks = enlarge(torch.cat([confidence, invented, evidence.priors[:, -1:]], 1), frames.factor)
-            values = torch.cat([picture, marks, torch.ones_like(marks[:, :1])], 1)
+            values = torch.cat([picture, marks], 1)
             for value, box, core in zip(values, boxes, cores, strict=True):
-                y, x = np.nonzero(hole[box.slices])
+                y, x = np.divmod(np.flatnonzero(hole[box.slices]), box.width)
                 rows = np.searchsorted(places, (y + box.top) * frames.size[1] + x + box.left)
                 inside, rows_ = (torch.from_numpy(array).to(frames.device) for array in (y * box.width + x, rows))
                 weight = fade(core.scaled(frames.cell), box, self.margin * frames.cell, frames.device)
-                sums.index_add_(1, rows_, (value * weight).flatten(1).index_select(1, inside))
+                weight = weight.flatten().index_select(0, inside)
+                sums.index_add_(
+                    1, rows_, F.pad(value.flatten(1).index_select(1, inside), (0, 0, 0, 1), value=1) * weight
+                )
         sums = sums[:6] / sums[6]
         if index in frames.painted:  # on its own frame the artist's work is the answer
             for core in cover(frames.hole_cells(index)[0, 0].cpu().numpy(), 1):

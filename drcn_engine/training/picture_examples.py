@@ -30,7 +30,7 @@ def picture_examples(networks: Networks, shots: ShotSet, index: int) -> list[Exa
     shot = dataclasses.replace(shot, clean_numbers=painted)
     engine = Engine(shot, settings, shots.cache, networks=networks, thumb_side=shots.thumb_side, reach=reach)
     engine.analyse()
-    answers = Frames(shot.unmatted(), shots.cache, shots.device)
+    answers = Frames(shot.unmatted(), shots.cache, shots.device, shots.thumb_side)
     answers.space = engine.frames.space
     examples = []
     targets = [t for t in rng.permutation(len(shot.truth)).tolist() if shot.holes[t].any() and t not in painted]
