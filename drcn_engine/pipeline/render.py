@@ -97,7 +97,8 @@ class Renderer:
             marks = enlarge(torch.cat([confidence, invented, evidence.priors[:, -1:]], 1), frames.factor)
             values = torch.cat([picture, marks], 1)
             for value, box, core in zip(values, boxes, cores, strict=True):
-                y, x = np.divmod(np.flatnonzero(hole[box.slices]), box.width)
+                part = box.cut(hole)  # smaller than a box that overhangs the frame
+                y, x = np.divmod(np.flatnonzero(part), part.shape[1])
                 rows = np.searchsorted(places, (y + box.top) * frames.size[1] + x + box.left)
                 inside, rows_ = (torch.from_numpy(array).to(frames.device) for array in (y * box.width + x, rows))
                 weight = fade(core.scaled(frames.cell), box, self.margin * frames.cell, frames.device)

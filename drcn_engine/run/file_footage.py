@@ -1,9 +1,10 @@
 """A shot's files as the pipeline's Footage."""
 
+import contextlib
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -73,6 +74,24 @@ class FileFootage:
             for _ in range(min(len(self._ahead), self._scratch.capacity // 2)):
                 self._submit_next()
 
+    @contextlib.contextmanager
+    def reading_around(self, numbers: Sequence[int]) -> Iterator[None]:
+        """For as long as the block lasts, one thread decodes the frames nearest to these, as likely references."""
+        stop = threading.Event()
+
+        def read() -> None:
+            nearest = sorted(self.numbers, key=lambda number: max(numbers[0] - number, number - numbers[-1]))
+            for number in nearest[: self._scratch.capacity // 2]:
+                if not stop.is_set():
+                    self._decode(number)
+
+        if numbers:
+            self._pool.submit(read)
+        try:
+            yield
+        finally:
+            stop.set()
+
     def close(self) -> None:
         self.read_ahead(())
         self._pool.shutdown(cancel_futures=True)
@@ -85,11 +104,12 @@ class FileFootage:
                 self._submit_next()
 
     def _submit_next(self) -> None:
-        def decode(number: int) -> None:  # a failure here is raised again to whoever needs the frame
-            self._plate(number)
-            self._hole_arrays(number)
+        self._pool.submit(self._decode, self._ahead.popleft())
 
-        self._pool.submit(decode, self._ahead.popleft())
+    def _decode(self, number: int) -> None:
+        """A failure here is raised again to whoever needs the frame."""
+        self._plate(number)
+        self._hole_arrays(number)
 
     def _plate(self, number: int) -> Pixels:
         picture = self.inputs.plates[number]

@@ -62,3 +62,19 @@ def test_ctrl_c_stops_cleanly_and_the_same_command_resumes(tmp_path, plain_engin
     assert 2 <= len(list(shot.output.parent.iterdir())) < 60
     assert "Already done" in drcn("inpaint", *flags_of(shot)).stdout
     assert np.array_equal(shot.result(), shot.truth)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The settings are glibc's")
+def test_the_process_tunes_its_allocator_once_and_the_users_settings_win():
+    script = """
+import os, sys
+from drcn_engine.cli.process import run_alone
+run_alone(lambda: sys.exit(print(os.environ["GLIBC_TUNABLES"], sys.argv[1:], sys.stdin.read())))
+"""
+    environment = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=3"}
+    run = subprocess.run(
+        [sys.executable, "-c", script, "a b"], env=environment, input="kept", capture_output=True, text=True, check=True
+    )
+    assert run.stdout.count("tcache_count=0") == 1 and run.stdout.endswith(
+        ":glibc.malloc.tcache_count=3 ['a b'] kept\n"
+    )

@@ -9,7 +9,7 @@ from drcn_engine.footage import Settings
 from drcn_engine.pipeline import render, shot_motion
 from drcn_engine.pipeline.engine import Engine
 from drcn_engine.run.array_footage import ArrayFootage
-from tests.scenes import clean, crossing, error, panning, texture
+from tests.scenes import clean, crossing, error, fine, pan, panning, texture
 
 
 def with_prop(holes):
@@ -61,6 +61,22 @@ def test_odd_sizes(size, frames):
     truth, holes = np.tile(colour, (frames, *size, 1)), np.zeros((frames, *size), bool)
     holes[0, -min(size[0] // 2 + 1, 30) :, -min(size[1] // 2 + 1, 30) :] = True
     np.testing.assert_allclose(clean(truth, holes), truth, rtol=0.02)
+
+
+def test_a_hole_in_the_last_odd_rows_and_columns_gets_its_own_pixels():
+    truth, holes = np.stack([texture((45, 67))] * 3), np.zeros((3, 45, 67), bool)
+    holes[1, -14:, -19:] = True
+    assert error(clean(truth, holes, grain="off"), truth, holes) < 0.02
+
+
+@pytest.mark.parametrize(("width", "quality"), [(1300, "final"), (2000, "final"), (2000, "draft")])
+def test_detail_finer_than_a_thumbnail_is_recovered(width, quality):
+    rng, size = np.random.default_rng(0), (120, width)
+    wide = cv2.resize(texture((30, width // 4 + 8)), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
+    wide *= 1 + 0.3 * cv2.GaussianBlur(rng.standard_normal(wide.shape[:2], np.float32), (0, 0), 0.7)[..., None]
+    truth, holes = pan(wide, 5, 2, size), crossing(5, 60, 500, 70, slice(30, 90), size)
+    miss = fine(clean(truth, holes, quality=quality, grain="off")) - fine(truth)
+    assert miss[holes].std() < 0.5 * fine(truth)[holes].std()
 
 
 def test_one_frame_gets_the_scenes_own_colours():
