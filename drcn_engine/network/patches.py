@@ -18,6 +18,7 @@ MOST_KEYS = 6000
 DEEPEST = 10  # pixels from the hole's edge to its middle, on the level where matching starts
 GUESSED = 0.5  # the weight in a match of a pixel that was itself copied
 TEXTURE_SPREAD = 0.6  # the deviation of log contrast up to which surroundings count as one texture
+MOST_EXCESS = 0.5  # in log contrast, by which a fill may be made to exceed its surroundings
 MOST_REFINED = 12000  # a level with more patches only copies along the matches that it inherits
 
 
@@ -147,7 +148,8 @@ def restore_contrast(picture: Tensor, missing: Tensor, valid: Tensor) -> Tensor:
     near = halve(valid) * dilate(inside, 10)
     mean, square = spread(torch.cat([level, level * level], 1), near * 0.02).split(1, 1)
     # Uneven surroundings are edges and objects, not a texture, and say less about the hole.
-    wanted = mean + 1.5 * (TEXTURE_SPREAD - (square - mean * mean).clamp_min(0).sqrt())
+    evenness = TEXTURE_SPREAD - (square - mean * mean).clamp_min(0).sqrt()
+    wanted = mean + (1.5 * evenness).clamp_max(MOST_EXCESS)
     gain = (wanted - spread(level, inside * 0.1)).exp().clamp(1, 1.8)
     return picture + band * double(gain - 1) * (blur(missing, 4) * 2 - 1).clamp_min(0) * missing
 
