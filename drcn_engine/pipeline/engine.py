@@ -69,8 +69,9 @@ class Engine:
     def _survey(self, filled: list[int], shot_key: str, progress: Progress) -> Entry:
         """Motion is measured here around the frames that have a hole, and elsewhere only if a trace leads there."""
         motion = self.motion
-        blocks = sorted({min(index, motion.steps - 1) // BLOCK for index in filled}) if motion.steps else []
-        steps = [step for block in blocks for step in range(block * BLOCK, min((block + 1) * BLOCK, motion.steps))]
+        groups = sorted({step // GROUP for index in filled for step in (index - 1, index) if 0 <= step < motion.steps})
+        steps = [step for group in groups for step in range(group * GROUP, min((group + 1) * GROUP, motion.steps))]
+        blocks = sorted({step // BLOCK for step in steps})
         unseen: dict[int, Bits] = {}
         joined: dict[int, list[bool]] = {}
 
@@ -82,9 +83,7 @@ class Engine:
 
         # Each piece is queued at the last step that it needs, and a little later, so that it seldom has to wait.
         # Neighbours in time then share what is in memory, and the cores do not all complete motion at once.
-        queue: list[tuple[int, Callable[[], object]]] = [
-            (step, partial(measure, step // GROUP)) for step in steps[::GROUP]
-        ]
+        queue: list[tuple[int, Callable[[], object]]] = [(k * GROUP, partial(measure, k)) for k in groups]
         queue += [((block + 1) * BLOCK + LEAD + GROUP, partial(motion.completed, block)) for block in blocks]
         queue += [(index + 3 * BLOCK + LEAD, partial(trace, index)) for index in filled]
         self._run_all([work for _, work in sorted(queue, key=lambda item: item[0])], progress, 0, 90)

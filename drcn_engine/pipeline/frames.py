@@ -80,6 +80,7 @@ class Frames:
         self.cells: Size = -(-self.size[0] // self.cell), -(-self.size[1] // self.cell)
         self.memo = Memo(cache, device, KEPT_PER_CELL * math.prod(self.cells) + KEPT_PER_PIXEL * math.prod(self.size))
         self.digest = functools.cache(lambda index: footage.digest(self.numbers[index]))
+        self.hides = functools.cache(self._hides)
         self.key = functools.cache(self._key)
         self.painted = [self.numbers.index(number) for number in sorted(footage.clean_numbers)]
 
@@ -107,6 +108,10 @@ class Frames:
 
     def hole(self, index: int) -> Mask:
         return self.footage.masks(self.numbers[index]).hole
+
+    def _hides(self, index: int) -> bool:
+        masks = self.footage.masks(self.numbers[index])
+        return bool(masks.hole.any() or (masks.holdout is not None and masks.holdout.any()))
 
     def source(self, index: int, painted: bool = False, pick: Pick = np.asarray) -> tuple[Pixels, Mask]:
         """Stored pixels, and which of them must not be looked at. `pick` takes the wanted part of a whole frame."""

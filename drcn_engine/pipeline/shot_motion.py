@@ -7,12 +7,11 @@ repeats only the runs that it touches and gives the same numbers as a cold start
 import functools
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from drcn_engine.imaging import dilate, double, extent, halve, warp
-from drcn_engine.motion.completion import FLOW, KNOWN, carry_both_ways, describe, guess
+from drcn_engine.motion.completion import KNOWN, carry_both_ways, describe, guess
 from drcn_engine.motion.flow import estimate, pyramid
 from drcn_engine.motion.light import is_cut, light_change
 from drcn_engine.motion.matching import solid
@@ -70,9 +69,16 @@ class ShotMotion:
         """The frames on which the completed steps from `first` up to `last` depend."""
         return max(first // BLOCK * BLOCK - LEAD, 0), min(-(-last // BLOCK) * BLOCK + LEAD, self.steps)
 
-    def carried(self, block: int) -> Tensor:
-        first, last = block * BLOCK, min((block + 1) * BLOCK, self.steps)
-        start, end = self._reach(first, last)
+    def _hides(self, group: int) -> bool:
+        return any(map(self.frames.hides, range(group * GROUP, min((group + 1) * GROUP, self.steps) + 1)))
+
+    def carried(self, first: int, last: int) -> Tensor:
+        """`carry_both_ways` for the steps from `first` up to `last`, which are whole groups of one block."""
+        (earliest, latest), start, end = self._reach(first, last), first, last
+        while start > earliest and self._hides(start // GROUP - 1):  # nothing is carried past frames with no matte
+            start -= GROUP
+        while end < latest and self._hides(end // GROUP):
+            end += GROUP
         groups = [self.measured(group) for group in range(start // GROUP, -(-end // GROUP))]
         steps = [step for group in groups for step in group["steps"].unbind(1)]
         views = [*(view for group in groups for view in group["views"][:-1]), groups[-1]["views"][-1]]
@@ -80,18 +86,21 @@ class ShotMotion:
         return carry_both_ways(steps, views, joined, range(first - start, last - start))
 
     def completed(self, block: int) -> Tensor:
-        """(2, T, 2, h/2, w/2): the judge's correction of each step of a block."""
+        """(2, BLOCK, 2, h/2, w/2): the judge's correction of each step of a block."""
 
         def complete() -> Entry:
-            carried = self.carried(block)
-            correction = torch.zeros_like(carried[:, :, FLOW])
-            for first in range(0, correction.shape[1], JUDGED):
-                steps = np.s_[:, first : first + JUDGED]
-                if (unknown := 1 - carried[(*steps, KNOWN)].flatten(0, 1)).any():
-                    part = (*steps, ..., *extent(unknown, CONTEXT, 8))
-                    guesses = guess(carried[part])
-                    correction[part] = self.judge(guesses.flows, guesses.clues).unflatten(0, (2, -1))
-            return {"correction": correction}
+            starts = range(block * BLOCK, min((block + 1) * BLOCK, self.steps), GROUP)
+            size = [-(-length // 2) for length in self.frames.cells]
+            corrections = torch.zeros(2, BLOCK, 2, *size, dtype=torch.half, device=self.frames.device)
+            if hiding := [start for start in starts if self._hides(start // GROUP)]:
+                carried = self.carried(hiding[0], min(hiding[-1] + GROUP, self.steps))
+                outputs = corrections.narrow(1, hiding[0] - starts[0], carried.shape[1]).split(JUDGED, 1)
+                for steps, correction in zip(carried.split(JUDGED, 1), outputs, strict=True):
+                    if (unknown := 1 - steps[:, :, KNOWN].flatten(0, 1)).any():
+                        part = (..., *extent(unknown, CONTEXT, 8))
+                        guesses = guess(steps[part])
+                        correction[part] = self.judge(guesses.flows, guesses.clues).unflatten(0, (2, -1))
+            return {"correction": corrections}
 
         reach = self._reach(block * BLOCK, (block + 1) * BLOCK)
         return self.memo.get(

@@ -59,7 +59,7 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
         if shot.decisions.coverage["matte"] != "empty" and (always_analyse or next(to_fill, None) is not None):
             digests, seen = [footage.digest(number) for number in footage.numbers], set(last["digests"])
             unseen = [number for number, digest in zip(footage.numbers, digests, strict=True) if digest not in seen]
-            footage.read_ahead(unseen)  # while torch is imported
+            footage.read_ahead(unseen or plan.render)  # while torch is imported
             with _timed(seconds, "start"), footage.reading_around([] if unseen else plan.render):
                 engine = start_engine(job, footage, shot.cache)
             with _timed(seconds, "analyse"):

@@ -16,7 +16,7 @@ from drcn_engine.training.loop import Task
 def motion_examples(shots: ShotSet, index: int) -> list[Example]:
     shot, exact = shots.shot(index)
     motion, bare = shots.motion(shot), shots.motion(shot.unmatted())
-    guesses = guess(motion.carried(0))
+    guesses = guess(motion.carried(0, motion.steps))
     thumbs = shrink(torch.cat([bare.frames.thumb(t) for t in shot.numbers]).float())
     contrast = blur(shrink(torch.cat([energy(torch.cat(gradients(thumbs[:, :3]), 1)), thumbs[:, 3:]], 1))[:, :1]).sqrt()
     # Motion matters as far as there is something to see moving.

@@ -53,6 +53,15 @@ def test_an_edited_matte_measures_only_nearby_motion_again_and_equals_a_cold_run
     assert np.array_equal(warm, clean(truth, holes))
 
 
+def test_a_matte_on_one_frame_of_a_long_shot_has_only_its_neighbours_motion_measured(monkeypatch):
+    size = (32, 48)
+    truth, holes = panning(40, 0.4, size=size), np.zeros((40, *size), bool)
+    holes[18, 10:20, 20:30] = True
+    calls, estimate = [], shot_motion.estimate
+    monkeypatch.setattr(shot_motion, "estimate", lambda views: calls.append(1) or estimate(views))
+    assert error(clean(truth, holes), truth, holes) < 0.06 and len(calls) == 1
+
+
 @pytest.mark.parametrize(
     ("size", "frames"), [((1, 1), 2), ((1, 37), 3), ((41, 2), 3), ((7, 9), 1), ((33, 65), 2), ((1081, 2049), 2)]
 )
