@@ -35,6 +35,7 @@ def run_alone(main: Callable[[], object]) -> None:
         os._exit(code)
 
     gc.set_threshold(20_000, 10, 1000)
+    sys.setswitchinterval(0.0002)  # or importing torch starves the threads that decode meanwhile
     try:
         main()
     except SystemExit as done:
