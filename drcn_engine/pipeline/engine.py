@@ -18,7 +18,7 @@ from drcn_engine.pipeline.fringe import Widened, measure_fringe
 from drcn_engine.pipeline.grain import Grain, measure_grain
 from drcn_engine.pipeline.key_fill import KeyFill
 from drcn_engine.pipeline.keys import Bits, choose_keys, key_fills, never_seen
-from drcn_engine.pipeline.memo import Entry, numbers_entry
+from drcn_engine.pipeline.memo import Entry, numbers_entry, remembered
 from drcn_engine.pipeline.render import Renderer
 from drcn_engine.pipeline.shot_motion import BLOCK, GROUP, LEAD, ShotMotion
 from drcn_engine.pipeline.workers import Workers
@@ -42,14 +42,15 @@ class Engine:
         """The keywords are for training and ablations; `reach` limits how many frames away the plate is searched."""
         self.footage, self.settings, self.reach, self.device = footage, settings, reach, pick_device(settings.device)
         self.networks = (networks or load_weights(settings.weights or SHIPPED_WEIGHTS)).to(self.device)
-        self.cache, self.pool = cache, Workers(self.device, self._free_memory)
+        self.cache = cache
         self.thumb_side = thumb_side or EFFORTS[settings.quality].thumb_side
-        self.workers = self.pool.count  # how many frames to render at once
         self.cuts: list[int] = []  # after analyse: the frame numbers that start a new take
         self.fringe = 0  # after analyse: how many pixels the object shows outside its matte
         self.keys: dict[int, KeyFill] = {}
         self.grain: Grain | None = None
         self._look_at(footage)
+        self.pool = Workers(self.device, remembered(self._free_memory, 0))
+        self.workers = self.pool.count  # how many frames to render at once
 
     def _look_at(self, footage: Footage) -> None:
         self.frames = Frames(footage, self.cache, self.device, self.thumb_side)
@@ -57,8 +58,7 @@ class Engine:
         self.renderer = Renderer(self.motion, self.networks.drcn, self.settings, self.reach)
 
     def _free_memory(self) -> None:
-        self.frames.memo.forget()
-        self.motion.step.cache_clear()
+        self.motion.forget()
 
     def _mattes(self) -> Entry:
         filled = np.flatnonzero(

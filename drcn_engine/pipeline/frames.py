@@ -20,12 +20,12 @@ from torch.nn import functional as F
 from drcn_engine.cache import Cache, key_of
 from drcn_engine.footage import Footage, Mask, Pixels
 from drcn_engine.imaging import Size, dilate, halve
-from drcn_engine.pipeline.memo import Entry, Memo
+from drcn_engine.pipeline.memo import Entry, Memo, remembered
 from drcn_engine.space import GREY, WorkingSpace
 
 ANALYSIS_VERSION = 2  # raise it when a cached stage computes something else
 STRIP_PIXELS = 1 << 19
-KEPT_PER_CELL = 1400  # bytes of analysis in memory: about what one frame's references take
+KEPT_PER_CELL = 700  # bytes of analysis on the device: about twenty thumbnails
 KEPT_PER_PIXEL = 4  # and a key fill of a quarter of the frame
 
 Pick = Callable[[NDArray[Any]], NDArray[Any]]
@@ -79,9 +79,9 @@ class Frames:
         self.cell = 2 * self.factor
         self.cells: Size = -(-self.size[0] // self.cell), -(-self.size[1] // self.cell)
         self.memo = Memo(cache, device, KEPT_PER_CELL * math.prod(self.cells) + KEPT_PER_PIXEL * math.prod(self.size))
-        self.digest = functools.cache(lambda index: footage.digest(self.numbers[index]))
-        self.hides = functools.cache(self._hides)
-        self.key = functools.cache(self._key)
+        self.digest = remembered(self._digest)
+        self.hides = remembered(self._hides)
+        self.key = remembered(self._key)
         self.painted = [self.numbers.index(number) for number in sorted(footage.clean_numbers)]
 
     def __len__(self) -> int:
@@ -100,6 +100,9 @@ class Frames:
 
         level = self.memo.get(key_of("level", ANALYSIS_VERSION, self.size, self.digest(middle)), measure)["level"]
         return WorkingSpace.choose(self.footage.encoding, float(level))
+
+    def _digest(self, index: int) -> str:
+        return self.footage.digest(self.numbers[index])
 
     def _key(self, stage: object, first: int, last: int) -> str:
         """The cache key of a stage that reads these frames and no others."""

@@ -4,7 +4,6 @@ Step `s` joins frames `s` and `s + 1`. Every stage covers a fixed, aligned run o
 repeats only the runs that it touches and gives the same numbers as a cold start.
 """
 
-import functools
 from dataclasses import dataclass
 
 import torch
@@ -17,7 +16,7 @@ from drcn_engine.motion.light import is_cut, light_change
 from drcn_engine.motion.matching import solid
 from drcn_engine.network.judge import MotionJudge
 from drcn_engine.pipeline.frames import Frames
-from drcn_engine.pipeline.memo import Entry
+from drcn_engine.pipeline.memo import Entry, remembered
 
 GROUP = 4  # steps measured in one batch
 BLOCK = 16  # steps completed in one batch
@@ -41,7 +40,7 @@ class ShotMotion:
     def __init__(self, frames: Frames, judge: MotionJudge, judge_digest: str) -> None:
         self.frames, self.memo, self.judge, self.judge_digest = frames, frames.memo, judge, judge_digest
         self.steps = len(frames) - 1
-        self.step = functools.lru_cache(RECENT_STEPS)(self._step)
+        self.step = remembered(self._step, RECENT_STEPS)
 
     def measured(self, group: int) -> Entry:
         first, last = group * GROUP, min((group + 1) * GROUP, self.steps)
@@ -109,6 +108,11 @@ class ShotMotion:
 
     def joined(self, step: int) -> bool:
         return bool(self.measured(step // GROUP)["joined"][step % GROUP])
+
+    def forget(self) -> None:
+        """Free the device's memory."""
+        self.memo.forget()
+        self.step = remembered(self._step, RECENT_STEPS)
 
     def _step(self, step: int, side: int) -> Hop:
         group = self.measured(step // GROUP)

@@ -25,7 +25,8 @@ from drcn_engine.footage import CleanFrame, Encoding, Mask, Masks, Pixels
 from drcn_engine.job import Job
 from drcn_engine.run.hole import Hole, make_hole
 from drcn_engine.run.inputs import Inputs, same_size, shifted_canvas
-from drcn_engine.run.scratch import Arrays, Scratch
+from drcn_engine.run.scratch import Scratch
+from drcn_engine.shelf import Arrays
 
 IO_THREADS = min(os.cpu_count() or 1, 8)
 

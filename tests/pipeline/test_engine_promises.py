@@ -1,3 +1,7 @@
+import gc
+import weakref
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import pytest
@@ -6,9 +10,10 @@ import torch
 from drcn_engine import inpaint_arrays
 from drcn_engine.cache import Cache
 from drcn_engine.footage import Settings
-from drcn_engine.pipeline import render, shot_motion
+from drcn_engine.pipeline import frames, render, shot_motion
 from drcn_engine.pipeline.engine import Engine
 from drcn_engine.run.array_footage import ArrayFootage
+from drcn_engine.shelf import Shelf
 from tests.scenes import clean, crossing, error, fine, pan, panning, texture
 
 
@@ -152,6 +157,26 @@ def test_running_out_of_device_memory_is_retried_with_the_same_pixels(tmp_path, 
 
     monkeypatch.setattr(engine.renderer, "fill", failing)
     assert np.array_equal(engine.render(1).colour, expected.colour)
+
+
+def test_a_finished_job_leaves_no_analysis_in_memory(monkeypatch):
+    memos, alive, make = weakref.WeakSet(), [], frames.Memo
+    monkeypatch.setattr(frames, "Memo", lambda *arguments: memos.add(memo := make(*arguments)) or memo)
+    gc.disable()
+    try:
+        clean(panning(5, 0.5), with_prop(crossing(5)), progress=lambda *_: alive.append(len(memos)))
+        assert alive[-1] and not memos
+    finally:
+        gc.enable()
+
+
+def test_pixels_do_not_depend_on_how_much_analysis_is_kept(monkeypatch):
+    truth, holes = panning(6, 0.5), with_prop(crossing(6))
+    expected = clean(truth, holes)
+    monkeypatch.setattr(frames, "KEPT_PER_CELL", 1)
+    assert np.array_equal(clean(truth, holes), expected)
+    monkeypatch.setattr(Shelf, "put", Mock(side_effect=OSError(28, "No space left on device")))
+    assert np.array_equal(clean(truth, holes), expected)
 
 
 def test_every_tensor_is_made_on_the_engines_device(tmp_path):

@@ -245,7 +245,7 @@ def test_a_scratch_store_with_no_room_only_costs_time(shot, monkeypatch):
     def no_room(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(scratch._Frame, "put", no_room)
+    monkeypatch.setattr(scratch.Shelf, "put", no_room)
     inpaint(shot.job())
     assert np.array_equal(shot.result(), shot.truth)
 
