@@ -11,6 +11,7 @@ from drcn_engine.network.evidence import CLUES, gather_evidence
 from drcn_engine.network.pyramid import collapse, split
 from drcn_engine.network.revision import Matches
 from drcn_engine.network.store import Networks, digest_of, load_weights, save_weights
+from drcn_engine.pipeline.render import DEPTH
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
 
@@ -69,8 +70,8 @@ def test_untrained_networks_return_the_geometric_estimate_at_any_depth(depth):
 
 def test_the_shipped_weights_prefer_the_layer_that_matches_the_ring():
     given, truth = evidence(0.08)
-    picture = load_weights(SHIPPED_WEIGHTS).drcn(given, 3).picture
-    assert (picture - truth)[..., 12:32, 14:38].std() < 0.85 * (given.estimate - truth)[..., 12:32, 14:38].std()
+    picture = load_weights(SHIPPED_WEIGHTS).drcn(given, DEPTH, 1).picture
+    assert (picture - truth)[..., 12:32, 14:38].std() < 0.5 * (given.estimate - truth)[..., 12:32, 14:38].std()
 
 
 def test_weights_round_trip_and_the_shipped_ones_are_small(tmp_path):
