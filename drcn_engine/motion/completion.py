@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from drcn_engine.imaging import blur, coordinates, dilate, energy, size_of, spread, warp
-from drcn_engine.motion.flow import nearness
+from drcn_engine.motion.flow import nearness, origins_of
 from drcn_engine.motion.matching import solid
 from drcn_engine.motion.plane import fit_plane
 
@@ -58,8 +58,8 @@ def describe(flows: Tensor, trust: Tensor, views: Tensor) -> tuple[Tensor, Tenso
     `flows` and `trust` are as from `flow.estimate`, on the views' grid.
     """
     seen = views[:, 3:]
-    origins, ends = torch.cat([seen[:-1], seen[1:]]), torch.cat([seen[1:], seen[:-1]])
-    known = solid(origins * warp(ends, flows)).round()
+    origins = origins_of(seen)
+    known = solid(origins * warp(origins.roll(len(origins) // 2, 0), flows)).round()
     planes = fit_plane(flows, trust * nearness(origins), rounds=3)
     steps = torch.unflatten(torch.cat([flows, trust, known, planes, origins], 1), 0, (2, -1))
     return steps, torch.cat([spread(views[:, :3], seen), seen], 1)
@@ -91,15 +91,14 @@ def carry(
     colour, seen = views[0][None].float().split(3, 1)
     back, age = torch.zeros_like(colour[:, :2]), NEVER * (1 - seen)
     for t, step in enumerate(steps):
-        (flow, _, known, plane, _), (flow_back, _, known_back, _, _) = (
-            way.split([2, 1, 1, 2, 1], 1) for way in step.float().split(1)
-        )
+        flow, flow_back = step[:, FLOW].float().split(1)
+        known, known_back = step[:, KNOWN].float().split(1)
         unknown, (pace, uneven) = 1 - known, paces[t].split(2, 1)
         kept = unknown * age.clone().lt_(NEVER) * (t > 0 and joined[t - 1])
         there = torch.lerp(flow, pace - back, kept)
         age = unknown * torch.lerp(torch.full_like(age, NEVER), age + 1, kept)
         onward = torch.cat([there, age, colour, uneven], 1)
-        inverse, arrived = invert(there, energy(there - plane).sqrt())
+        inverse, arrived = invert(there, energy(there - step[:1, PLANE].float()).sqrt())
         unknown, (smooth, seen) = 1 - known_back, views[t + 1][None].float().split(3, 1)
         back = torch.lerp(flow_back, inverse, arrived * unknown)
         moved = warp(onward[:, 2:6], back)

@@ -96,7 +96,7 @@ def improve(a: Tensor, fine: Tensor, guesses: list[Tensor], plane: Tensor, turns
     b[:, :3] += ((a - moved)[:, :3] * both).sum((2, 3), keepdim=True) / (both.sum((2, 3), keepdim=True) + 1)
     cells = math.prod(size_of(a))
     flow = in_pieces(best_of, 6 * AT_ONCE // (cells * len(guesses)), a, b, torch.stack(guesses, 2))
-    fine, links = _pairs(grey(fine)), colour_links(a)
+    fine, links = origins_of(grey(fine)), colour_links(a)
     other = fine.roll(len(a) // 2, 0)
     for _ in range(turns):
         terms = in_pieces(_terms, AT_ONCE // cells, fine, other, flow)
@@ -104,7 +104,8 @@ def improve(a: Tensor, fine: Tensor, guesses: list[Tensor], plane: Tensor, turns
     return flow, (terms[:, :1] + terms[:, 2:3]) / TEXTURED
 
 
-def _pairs(frames: Tensor) -> Tensor:
+def origins_of(frames: Tensor) -> Tensor:
+    """The frame that each flow starts from: all those there, and then all those back."""
     return torch.cat([frames[:-1], frames[1:]])
 
 
@@ -113,13 +114,13 @@ def _finest(fine: Tensor, frames: Tensor, *, coarse: Tensor) -> Tensor:
 
     This level is most of the cost, and only the hole's surroundings need it.
     """
-    seen = _pairs(frames[:, 3:])
+    seen = origins_of(frames[:, 3:])
     flow, plane, trust = double(coarse.flatten(0, 1), size_of(seen)).split(2, 1)
     trust *= seen
     rows, columns = extent(1 - seen, SURROUNDINGS + int((flow.abs() * (1 - seen)).amax()))
     part = (..., rows, columns)
     fine = fine[..., 2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
-    near, texture = improve(_pairs(frames[part]), fine, borrowed(flow[part], plane[part]), plane[part], 1)
+    near, texture = improve(origins_of(frames[part]), fine, borrowed(flow[part], plane[part]), plane[part], 1)
     # What leaves the window was not matched there, and keeps its coarser flow.
     stays = warp(torch.ones_like(texture), flow[part], clamp=False)
     flow[part] = torch.lerp(flow[part], near, stays)
@@ -135,13 +136,13 @@ def estimate(levels: list[Tensor]) -> tuple[Tensor, Tensor]:
     Returns the (2T, 2, H/2, W/2) flows, all there and then all back, and the (2T, 1, H/2, W/2) trust in them.
     """
     top = len(levels) - 1
-    plane = flow = torch.zeros_like(_pairs(levels[top])[:, :2])
+    plane = flow = torch.zeros_like(origins_of(levels[top])[:, :2])
 
     def nudged(steps: Iterable[tuple[int, int]]) -> list[Tensor]:
         return [flow + flow.new_tensor(step).view(1, 2, 1, 1) for step in steps]
 
     for level in range(top, 1, -1):
-        a = _pairs(levels[level])
+        a = origins_of(levels[level])
         seen = a[:, 3:]
         if level == top:
             guesses = [flow, *nudged((x, y) for x in range(-3, 4) for y in range(-2, 3) if x or y)]

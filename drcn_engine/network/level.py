@@ -43,14 +43,14 @@ def split_evidence(evidence: Evidence, depth: int) -> list[Level]:
     batch, count = evidence.layers.shape[:2]
     parts = evidence.estimate, evidence.seam, evidence.layers.flatten(1, 2), evidence.known, evidence.priors
     estimates, seams, layers, known, priors = (gaussians(part, depth) for part in parts)
-    low, clues = depth, evidence.clues.flatten(1, 2)
+    clues = evidence.clues.flatten(1, 2)
     kinds = torch.zeros(1, count, 3, 1, 1, device=clues.device)
     kinds[:, 2:-2, 0], kinds[:, -2, 1], kinds[:, -1, 2] = 1, 1, 1
     levels = []
     for n, (estimate, seam, band) in enumerate(zip(*map(bands_of, (estimates, seams, layers)), strict=True)):
-        band, below = band.unflatten(1, (count, 3)), min(n + 1, low)
+        band, below = band.unflatten(1, (count, 3)), min(n + 1, depth)
         size = size_of(known[below])
-        clues = F.interpolate(clues, size, mode="nearest-exact") if n == 0 else halve(clues) if n < low else clues
+        clues = F.interpolate(clues, size, mode="nearest-exact") if n == 0 else halve(clues) if n < depth else clues
         apart = energy(band[:, 0::2] - band[:, 1::2])[:, :, 0]
         powers = [
             energy(band)[:, :, 0],
@@ -59,7 +59,7 @@ def split_evidence(evidence: Evidence, depth: int) -> list[Level]:
             energy(estimate),
             energy(seam),
         ]
-        powers = [halve(power) for power in powers] if n < low else powers
+        powers = [halve(power) for power in powers] if n < depth else powers
         # Where the layers agree they are right, and a key fill must not change from frame to frame.
         discord, signal = blur(
             torch.cat([(powers[0] * priors[below])[:, :-2].sum(1, keepdim=True), powers[3]], 1), 2
@@ -67,7 +67,7 @@ def split_evidence(evidence: Evidence, depth: int) -> list[Level]:
         freedom = (discord / (discord + 0.01 * signal + 1e-10)).sqrt().maximum(priors[below][:, -1:])
         off, own, apart, detail, bend = map(loudness, powers)
         coarse = loudness(energy(layers[below].unflatten(1, (count, 3)))[:, :, 0])
-        if n == low:
+        if n == depth:
             own, detail = torch.zeros_like(own), torch.zeros_like(detail)
         present = (priors[below] * 1000).clamp_max(1)
         traits = [off, (own - detail) * 2, apart.repeat_interleave(2, 1), coarse, priors[below], present]

@@ -34,10 +34,11 @@ class Layers:
     ) -> None:
         self.frames, self.index, self.tiles, self.keys, self.settings = motion.frames, index, tiles, keys, settings
         effort = EFFORTS[settings.quality]
-        self.sightings = Tracer(motion, index, tiles, effort.accounts).sightings(list(keys), reach, effort.ring)
+        tracer = Tracer(motion, index, tiles, effort.accounts)
+        self.sightings = tracer.sightings(list(keys), reach, effort.ring)
         ages = self.sightings.ages
         self.whole = Box(0, 0, *size_of(ages))
-        self.hole = torch.cat([self.frames.hole_cells(index)[(..., *tile.slices)] for tile in tiles]).float()
+        self.hole = tracer.hole.view_as(ages[0])
         self.shifts = torch.zeros_like(ages).repeat(1, 1, 2, 1, 1)
         self.references = References(self.frames, keys, self.sightings.references)
         self.space = self.frames.space if settings.relight else None

@@ -6,17 +6,16 @@ import threading
 import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from drcn_engine.cache import Arrays, Cache
+from drcn_engine.imaging import Arguments, Value
 from drcn_engine.shelf import Shelf
 
 Entry = dict[str, Tensor]
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 SHELVES = 12  # each holds as much as the device does
 MOST_ENTRIES = 40  # on the device; each array of one is an open file
 

@@ -67,7 +67,7 @@ class Cells:
         flows, (layer, tile, y, x) = self.sightings.flows, self.index
         _, accounts, batch, _, height, width = flows.shape
         y, x = y + self.window.top, x + self.window.left
-        steps = _bilinear(2, flows.device).new_tensor([[0, 1, 0, 1], [0, 0, 1, 1]])[:, None]
+        steps = flows.new_tensor([[0, 1, 0, 1], [0, 0, 1, 1]])[:, None]
         corners = torch.stack([x, y])[..., None] + (steps - 0.5)
         if shifts is not None:
             wide = pad(shifts.flatten(0, 1), 1)
