@@ -7,6 +7,7 @@ import difflib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -25,7 +26,7 @@ from pydantic import (
 from drcn_engine.errors import InputError
 
 FORMAT_VERSION = 1
-PATH_FIELDS = ("plate", "output", "matte", "holdout", "clean_frames", "base", "weights", "cache")
+PATH_FIELDS = ("plate", "output", "matte", "holdout", "surface", "clean_frames", "base", "weights", "cache")
 
 
 def frame_range(text: str) -> range:
@@ -65,8 +66,21 @@ class Job(BaseModel):
     matte: FilePath | None = Field(
         None, description="What to remove, in white: a sequence, or one still for every frame."
     )
-    matte_channel: str | None = Field(
-        None, description="The matte's channel, such as A or mask.a. With no matte file, a channel of the plate."
+    matte_channel: tuple[str, ...] = Field(
+        (),
+        description="The matte's channel, such as A or mask.a. With no matte file, a channel of the plate. "
+        "Several are joined.",
+    )
+    matte_id: tuple[str, ...] = Field(
+        (),
+        description="What to take from an id matte: a number, a palette entry, a colour such as #ff0000, "
+        "or a Cryptomatte object's name, with * for any text. Several are joined.",
+    )
+    matte_threshold: float | None = Field(
+        None,
+        ge=0,
+        lt=1,
+        description="Matte values up to this count as black. Default: 0.002, and more for 8-bit and lossy files.",
     )
     matte_offset: int | None = Field(
         None, description="Added to the matte's frame numbers to give the plate's: 1000 pairs matte 1 with plate 1001."
@@ -87,6 +101,15 @@ class Job(BaseModel):
     holdout_channel: str | None = Field(
         None, description="The holdout's channel. With no holdout file, a channel of the plate."
     )
+    surface: FilePath | None = Field(
+        None, description="Matte of a moving surface that the hole lies on, such as a face. The fill moves with it."
+    )
+    surface_channel: str | None = Field(
+        None, description="The surface's channel. With no surface file, a channel of the plate."
+    )
+    shadows: Literal["keep", "remove"] = Field(
+        "keep", description="Keep the object's shadow, or find it outside the matte and remove it too."
+    )
     clean_frames: tuple[FilePath, ...] = Field(
         (), description="Painted clean frames. The frame number comes from the file's name, or write FILE@1012."
     )
@@ -100,8 +123,13 @@ class Job(BaseModel):
     )
     view: str | None = Field(None, description="The view to clean in a stereo file. Default: the file's first view.")
     layer: str | None = Field(None, description="The EXR layer or part that holds the picture. Default: the main one.")
-    source: Literal["auto", "temporal", "spatial"] = Field(
-        "auto", description="Fill from other frames (temporal), from the hole's surroundings (spatial), or both."
+    source: Literal["auto", "temporal", "spatial", "live"] = Field(
+        "auto",
+        description="Fill from other frames (temporal), from the hole's surroundings (spatial), or both (auto). "
+        "Live clones from each frame anew, so that water and smoke keep moving.",
+    )
+    motion: Literal["auto", "locked", "planar", "free"] = Field(
+        "auto", description="How the background moves: not at all (locked), as a plane (planar), or in any way (free)."
     )
     grain: Literal["match", "off"] = Field("match", description="Match the plate's grain; off for degrained plates.")
     relight: Literal["on", "off"] = Field("on", description="Match pulled pixels to each frame's lighting.")
@@ -131,7 +159,9 @@ class Job(BaseModel):
             raise InputError("\n".join(_problems(error))) from None
 
     @field_validator(
-        "matte_fit", "matte_mode", "source", "grain", "relight", "encoding", "quality", "device", mode="before"
+        *("matte_fit", "matte_mode", "shadows", "source", "motion", "grain", "relight", "encoding", "quality"),
+        "device",
+        mode="before",
     )
     @classmethod
     def _any_case(cls, value: object) -> object:
@@ -149,6 +179,13 @@ class Job(BaseModel):
     def _one_or_many(cls, value: object) -> object:
         return (value,) if isinstance(value, str | os.PathLike) else value
 
+    @field_validator("matte_channel", "matte_id", mode="before")
+    @classmethod
+    def _names(cls, value: object) -> object:
+        """One or many. An id may be given as a number."""
+        given = () if value in (None, "") else value if isinstance(value, list | tuple | set | range) else (value,)
+        return tuple(str(name) if isinstance(name, Integral) else name for name in given)
+
     @field_validator("device")
     @classmethod
     def _known_device(cls, value: str) -> str:
@@ -158,7 +195,7 @@ class Job(BaseModel):
 
     @model_validator(mode="after")
     def _has_a_matte(self) -> Self:
-        if self.matte is None and self.matte_channel is None:
+        if not (self.matte or self.matte_channel or self.matte_id):
             raise ValueError("Nothing says what to remove. Give --matte, or --matte-channel for a channel of the plate")
         return self
 

@@ -13,6 +13,7 @@ Callback = TypeVar("Callback", bound=Callable[..., Any])
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 _SPELLINGS = {"output": ["-o", "--output"], "clean_frames": ["--clean-frame"]}
 _METAVARS = {"frames": "A-B", "context": "A-B", "grow": "PX", "feather": "PX", "matte_offset": "N", "handles": "N"}
+_METAVARS |= {"matte_id": "ID_OR_NAME", "matte_threshold": "T"}
 
 
 class JobCommand(click.Command):

@@ -24,7 +24,8 @@ from drcn_engine.run.hole import make_hole
 
 CONTROLS = (
     *("invert_matte", "grow", "feather", "matte_mode", "clean_alpha", "frames"),
-    *("source", "grain", "relight", "encoding", "quality", "device", "weights", "cache"),
+    *("matte_id", "matte_threshold", "shadows"),
+    *("source", "motion", "grain", "relight", "encoding", "quality", "device", "weights", "cache"),
 )
 
 

@@ -19,6 +19,7 @@ from drcn_engine.run.file_footage import FileFootage
 from drcn_engine.run.inputs import Inputs, MatteFiles
 
 HOLE_FIELDS = {"matte_fit", "invert_matte", "grow", "feather", "matte_mode", "clean_alpha", "view", "layer"}
+HOLE_FIELDS |= {"matte_id", "matte_threshold", "shadows"}
 
 
 @dataclass(frozen=True)

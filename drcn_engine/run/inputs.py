@@ -99,7 +99,8 @@ def survey(job: Job, problems: Problems) -> Inputs:
                 inputs.files.update(found[role].paths.values())
     if "plate" in found:
         _survey_plate(job, found["plate"], found.get("matte"), inputs, problems)
-    for role, path, channel in (("matte", job.matte, job.matte_channel), ("holdout", job.holdout, job.holdout_channel)):
+    first = next(iter(job.matte_channel), None)
+    for role, path, channel in (("matte", job.matte, first), ("holdout", job.holdout, job.holdout_channel)):
         if role in found or (path is None and channel is not None):
             inputs.mattes[role] = _survey_matte(job, role, found.get(role), channel, inputs, problems)
     for path in job.clean_frames:

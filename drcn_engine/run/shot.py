@@ -19,7 +19,7 @@ from drcn_engine.weights import SHIPPED_WEIGHTS
 
 State = Literal["current", "missing", "stale", "foreign", "damaged"]
 # With the footage's digests and the weights, these decide the pixels.
-RENDER_FIELDS = HOLE_FIELDS | {"source", "grain", "relight", "quality", "aovs"}
+RENDER_FIELDS = HOLE_FIELDS | {"source", "motion", "grain", "relight", "quality", "aovs"}
 
 
 def cache_of(job: Job) -> Cache:
