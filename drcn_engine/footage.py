@@ -22,6 +22,7 @@ class Masks:
 
     hole: Mask  # to be filled, and never looked at: the matte after inverting, growing and feathering
     holdout: Mask | None = None  # never looked at either: a foreground that stays, or canvas with no data
+    surface: Mask | None = None  # if given, motion is measured on it and fills are pulled from it alone
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,13 @@ class Footage(Protocol):
 class Settings:
     """The controls that reach the pipeline."""
 
-    source: Literal["auto", "temporal", "spatial"] = "auto"
+    source: Literal["auto", "temporal", "spatial", "live"] = "auto"
     grain: bool = True
     relight: bool = True
     quality: Literal["draft", "final"] = "final"
     device: str = "auto"
     weights: Path | None = None
+    motion: Literal["auto", "locked", "planar", "free"] = "auto"
 
 
 @dataclass(frozen=True)
@@ -80,3 +82,4 @@ class Fill:
     colour: NDArray[np.float32]  # (N, 3), finite, in the plate's colour space
     confidence: NDArray[np.float32]  # (N,) in [0, 1]
     invented: NDArray[np.float32]  # (N,) in [0, 1]; 0 is recovered from the shot or a clean frame
+    rating: float = 1.0  # in [0, 1]: the frame's confidence, which rests on its worst region

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from drcn_engine.cache import key_of
 from drcn_engine.footage import Fill
+from drcn_engine.storage.store import key_of
 
 INVENTED = 0.25
 
@@ -26,7 +26,7 @@ class PlainEngine:
             key = key_of(self.footage.digest(number))
             if self.cache.load(key) is None:
                 self.footage.plate(number), self.footage.masks(number)
-                self.cache.store(key, {"seen": np.ones(1)})
+                self.cache.save(key, {"seen": np.ones(1)})
                 self.analysed.append(number)
             progress("analyse", done, len(self.footage.numbers))
 

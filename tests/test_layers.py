@@ -12,11 +12,13 @@ PACKAGE = Path(drcn_engine.__file__).parent
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"publish", "farm", "hosts", "training", "demo", "review", "evaluate"},
+    {"publish", "farm", "hosts", "training", "demo", "review", "evaluate", "matte"},
     {"__init__"},
     {"run"},
-    {"pipeline"},
-    {"motion", "network"},
+    {"pipeline", "engine"},
+    {"analysis"},
+    {"fill", "screening", "shadows"},
+    {"motion", "network", "invent"},
 ]
 PARTS = {path.stem for path in PACKAGE.iterdir()}
 

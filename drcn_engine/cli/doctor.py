@@ -50,7 +50,7 @@ def _versions() -> Iterator[str]:
 def _device() -> Iterator[str]:
     import torch
 
-    from drcn_engine.pipeline.device import pick_device
+    from drcn_engine.device import pick_device
 
     device = pick_device("auto")
     yield f"--device auto picks {device}; this machine has {os.cpu_count()} CPU cores"
@@ -76,11 +76,11 @@ def _weights() -> Iterator[str]:
 
 
 def _cache() -> Iterator[str]:
-    from drcn_engine.cache import default_folder, limit_bytes
     from drcn_engine.run.outputs import check_writable
+    from drcn_engine.storage.store import default_folder, limit_bytes
 
     folder = default_folder()
-    used = sum(path.stat().st_size for path in folder.glob("*.npz"))
+    used = sum(path.stat().st_size for path in folder.glob("*.entry"))
     yield f"{folder} holds {used / 1e9:.2f} GB, and is pruned to {limit_bytes() / 1e9:g} GB"
     check_writable(folder, "Set DRCN_CACHE to another folder")
 

@@ -104,7 +104,7 @@ def _device_kind(device: str) -> Any:
     """A named kind need not be on this machine. Which GPU of several to use is the scheduler's business."""
     if device != "auto":
         return device.partition(":")[0]
-    from drcn_engine.pipeline.device import pick_device
+    from drcn_engine.device import pick_device
 
     return pick_device(device).type
 

@@ -8,10 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from drcn_engine.cache import Cache
+from drcn_engine.device import pick_device
 from drcn_engine.footage import Fill, Footage, Settings
 from drcn_engine.network.store import Networks, digest_of, load_weights
-from drcn_engine.pipeline.device import pick_device
 from drcn_engine.pipeline.effort import EFFORTS
 from drcn_engine.pipeline.frames import Frames, evenly
 from drcn_engine.pipeline.fringe import Widened, measure_fringe
@@ -22,6 +21,7 @@ from drcn_engine.pipeline.memo import Entry, numbers_entry, remembered
 from drcn_engine.pipeline.render import Renderer
 from drcn_engine.pipeline.shot_motion import BLOCK, GROUP, LEAD, ShotMotion
 from drcn_engine.pipeline.workers import Workers
+from drcn_engine.storage.store import Store
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
 Progress = Callable[[str, int, int], None]  # stage, done, total
@@ -33,7 +33,7 @@ class Engine:
         self,
         footage: Footage,
         settings: Settings,
-        cache: Cache,
+        cache: Store,
         *,
         networks: Networks | None = None,
         thumb_side: int | None = None,

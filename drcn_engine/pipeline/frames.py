@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from drcn_engine.cache import Cache, key_of
 from drcn_engine.footage import Footage, Mask, Pixels
 from drcn_engine.imaging import Size, dilate, halve
 from drcn_engine.pipeline.memo import Entry, Memo, remembered
 from drcn_engine.space import GREY, WorkingSpace
+from drcn_engine.storage.store import Store, key_of
 
 ANALYSIS_VERSION = 2  # raise it when a cached stage computes something else
 STRIP_PIXELS = 1 << 19
@@ -71,7 +71,7 @@ def evenly(items: Sequence[int], count: int) -> list[int]:
 class Frames:
     """Three grids: the plate's pixels; thumbnails, `factor` times smaller; motion cells, half as fine again."""
 
-    def __init__(self, footage: Footage, cache: Cache, device: torch.device, thumb_side: int) -> None:
+    def __init__(self, footage: Footage, cache: Store, device: torch.device, thumb_side: int) -> None:
         self.footage, self.device = footage, device
         self.numbers = list(footage.numbers)
         self.size = footage.size

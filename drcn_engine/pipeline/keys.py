@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from drcn_engine.cache import key_of
 from drcn_engine.imaging import dilate, spread
 from drcn_engine.network.patches import copy_patches
 from drcn_engine.pipeline.frames import Box
@@ -17,6 +16,7 @@ from drcn_engine.pipeline.key_fill import KeyFill, insert
 from drcn_engine.pipeline.render import Renderer
 from drcn_engine.pipeline.sightings import Tracer
 from drcn_engine.pipeline.tiles import around, bounds, cover
+from drcn_engine.storage.store import key_of
 
 LEAST_CONTEXT = 14  # cells around a never-seen part that its texture is taken from
 MOST_CONTEXT = 50

@@ -11,9 +11,9 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from drcn_engine.cache import Arrays, Cache
 from drcn_engine.imaging import Arguments, Value
-from drcn_engine.shelf import Shelf
+from drcn_engine.pipeline.shelf import Shelf
+from drcn_engine.storage.store import Arrays, Store
 
 Entry = dict[str, Tensor]
 SHELVES = 12  # each holds as much as the device does
@@ -38,7 +38,7 @@ class Memo:
     The latest are on the device. More wait on shelves, which are quicker to read than the cache and take no memory.
     """
 
-    def __init__(self, cache: Cache, device: torch.device, most: int) -> None:
+    def __init__(self, cache: Store, device: torch.device, most: int) -> None:
         """`most` is how many bytes to keep on the device."""
         self.cache, self.device = cache, device
         self._recent: OrderedDict[str, Entry] = OrderedDict()
@@ -63,7 +63,7 @@ class Memo:
                 arrays = self.cache.load(key)
                 if arrays is None:
                     arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in compute().items()}
-                    self.cache.store(key, arrays)
+                    self.cache.save(key, arrays)
                 self._shelve(key, arrays)
                 arrays = self._from_shelf(key) or arrays  # on the heap, what lives long pins the space around it
             entry = {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}

@@ -21,6 +21,7 @@ class ArrayFootage:
         holdouts: T masks, each (H, W) bool or None.
         clean_frames: By frame number.
         numbers: The frames' numbers; by default 0 to T - 1.
+        surfaces: T masks, each (H, W) bool.
     """
 
     def __init__(
@@ -31,11 +32,13 @@ class ArrayFootage:
         clean_frames: Mapping[int, CleanFrame] | None = None,
         encoding: Encoding = "linear",
         numbers: Sequence[int] | None = None,
+        surfaces: Frames | None = None,
     ) -> None:
         self.numbers = list(range(len(plates)) if numbers is None else numbers)
         self.size: tuple[int, int] = plates[0].shape[:2]
         self.encoding = encoding
         self._plates, self._holes, self._holdouts, self._cleans = plates, holes, holdouts, dict(clean_frames or {})
+        self._surfaces = surfaces
         self.clean_numbers = sorted(self._cleans)
         self._index = {number: index for index, number in enumerate(self.numbers)}
         self._digests: dict[int, str] = {}
@@ -46,7 +49,7 @@ class ArrayFootage:
     def masks(self, number: int) -> Masks:
         index = self._index[number]
         holdout: Mask | None = None if self._holdouts is None else self._holdouts[index]
-        return Masks(self._holes[index], holdout)
+        return Masks(self._holes[index], holdout, None if self._surfaces is None else self._surfaces[index])
 
     def clean_frame(self, number: int) -> CleanFrame:
         return self._cleans[number]
@@ -58,6 +61,7 @@ class ArrayFootage:
                 self.plate(number),
                 masks.hole,
                 masks.holdout,
+                masks.surface,
                 *((clean.pixels, clean.clean) if clean else ()),
             ):
                 digest.update(repr(array if array is None else (array.dtype.str, array.shape)).encode())

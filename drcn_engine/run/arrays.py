@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drcn_engine.cache import Cache
 from drcn_engine.errors import InputError
 from drcn_engine.files.encoding import measured_encoding
 from drcn_engine.files.header import Window, check_size
@@ -21,6 +20,7 @@ from drcn_engine.run.array_footage import ArrayFootage
 from drcn_engine.run.composite import aovs_of, composite, stored_channels
 from drcn_engine.run.driver import Progress, in_order, quiet, spread, start_engine
 from drcn_engine.run.hole import make_hole
+from drcn_engine.storage.store import Store
 
 CONTROLS = (
     *("invert_matte", "grow", "feather", "matte_mode", "clean_alpha", "frames"),
@@ -104,7 +104,7 @@ def inpaint_arrays(
             layers[number - first_frame][where] = np.stack(aovs_of(fill, hole.weight), axis=1)
 
     with tempfile.TemporaryDirectory(prefix="drcn-") as folder:
-        engine = start_engine(job, footage, Cache(job.cache or Path(folder)))
+        engine = start_engine(job, footage, Store(job.cache or Path(folder)))
         engine.analyse(progress)
         with contextlib.closing(in_order(finish, frames, engine.workers)) as finished:
             for done, _ in enumerate(finished, 1):

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 import drcn_engine
-from drcn_engine.cache import Cache, key_of
 from drcn_engine.errors import InputError
 from drcn_engine.files.channels import channels_of, listed
 from drcn_engine.files.encoding import declared_encoding, measured_encoding
@@ -17,6 +16,7 @@ from drcn_engine.run.digests import digests_of
 from drcn_engine.run.driver import spread
 from drcn_engine.run.file_footage import FileFootage
 from drcn_engine.run.inputs import Inputs, MatteFiles
+from drcn_engine.storage.store import Store, key_of
 
 HOLE_FIELDS = {"matte_fit", "invert_matte", "grow", "feather", "matte_mode", "clean_alpha", "view", "layer"}
 HOLE_FIELDS |= {"matte_id", "matte_threshold", "shadows"}
@@ -30,7 +30,7 @@ class Decisions:
     encoding_reason: str
 
 
-def open_footage(job: Job, inputs: Inputs, cache: Cache) -> tuple[FileFootage, Decisions]:
+def open_footage(job: Job, inputs: Inputs, cache: Store) -> tuple[FileFootage, Decisions]:
     """The decisions are cached, so that a farm task decodes no frame to make them again."""
     controls = sorted(job.model_dump(include=HOLE_FIELDS).items()), tuple(inputs.canvas)
     sources, digests = inputs.sources(), dict[Path, str]()

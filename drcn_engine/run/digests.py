@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from drcn_engine.cache import Cache, key_of
 from drcn_engine.files.disk import Stamp, sha256_of
 from drcn_engine.files.header import Header
+from drcn_engine.storage.store import Store, key_of
 
 
-def digests_of(headers: Iterable[Header], cache: Cache) -> dict[Path, str]:
+def digests_of(headers: Iterable[Header], cache: Store) -> dict[Path, str]:
     stamps = {header.path: header.stamp for header in headers}
     key = key_of("digests", [(path.name, *stamp) for path, stamp in stamps.items()])
     digests = cache.recall(key)

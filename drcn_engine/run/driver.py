@@ -5,9 +5,9 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
-from drcn_engine.cache import Cache
 from drcn_engine.footage import Footage, Settings
 from drcn_engine.job import Job
+from drcn_engine.storage.store import Store
 
 if TYPE_CHECKING:
     from drcn_engine.pipeline.engine import Engine
@@ -26,7 +26,7 @@ def spread(numbers: Sequence[int]) -> list[int]:
     return list(dict.fromkeys([*(numbers[count * sixth // 6] for sixth in (3, 1, 5) if count), *numbers]))
 
 
-def start_engine(job: Job, footage: Footage, cache: Cache) -> "Engine":
+def start_engine(job: Job, footage: Footage, cache: Store) -> "Engine":
     from drcn_engine.pipeline.engine import Engine
 
     settings = Settings(job.source, job.grain == "match", job.relight == "on", job.quality, job.device, job.weights)

@@ -25,10 +25,11 @@ from drcn_engine.footage import CleanFrame, Encoding, Mask, Masks, Pixels
 from drcn_engine.job import Job
 from drcn_engine.run.hole import Hole, make_hole
 from drcn_engine.run.inputs import Inputs, same_size, shifted_canvas
-from drcn_engine.run.scratch import Scratch
-from drcn_engine.shelf import Arrays
+from drcn_engine.storage.spill import Arrays, Spill
 
 IO_THREADS = min(os.cpu_count() or 1, 8)
+MOST_AHEAD = 48  # frames
+PIXEL_BYTES = 16  # of a decoded frame and its masks, at most
 
 
 class FileFootage:
@@ -41,7 +42,9 @@ class FileFootage:
         """`labels` are the channels of the matte and of the holdout."""
         self.job, self.inputs, self.canvas, self.labels, self._digests = job, inputs, inputs.canvas, labels, digests
         self.numbers, self.size, self.clean_numbers = inputs.numbers, inputs.canvas.shape, sorted(inputs.cleans)
-        self._scratch = Scratch(16 * self.canvas.width * self.canvas.height)
+        self._spill = Spill()
+        room = self._spill.budget_bytes // (PIXEL_BYTES * self.canvas.width * self.canvas.height)
+        self._lead = max(1, min(MOST_AHEAD, room // 2))
         self._pool = ThreadPoolExecutor(IO_THREADS, "drcn-read")
         self._ahead: deque[int] = deque()
         self._ahead_lock = threading.Lock()
@@ -65,14 +68,14 @@ class FileFootage:
         return Hole(Masks(hole, *held), weight, int(overlap[0]))
 
     def clean_frame(self, number: int) -> CleanFrame:
-        pixels, *clean = self._scratch.get(number, "clean", lambda: self._read_clean(number))
+        pixels, *clean = self._spill.get((number, "clean"), lambda: self._read_clean(number))
         return CleanFrame(pixels, *clean)
 
     def read_ahead(self, numbers: Iterable[int]) -> None:
         """Decode these frames in the background, keeping a little ahead of the calls to `plate`."""
         with self._ahead_lock:
             self._ahead = deque(numbers)
-            for _ in range(min(len(self._ahead), self._scratch.capacity // 2)):
+            for _ in range(min(len(self._ahead), self._lead)):
                 self._submit_next()
 
     @contextlib.contextmanager
@@ -82,7 +85,7 @@ class FileFootage:
 
         def read() -> None:
             nearest = sorted(self.numbers, key=lambda number: max(numbers[0] - number, number - numbers[-1]))
-            for number in nearest[: self._scratch.capacity // 2]:
+            for number in nearest[: self._lead]:
                 if not stop.is_set():
                     self._decode(number)
 
@@ -96,12 +99,12 @@ class FileFootage:
     def close(self) -> None:
         self.read_ahead(())
         self._pool.shutdown(cancel_futures=True)
-        self._scratch.close()
+        self._spill.close()
 
     def _top_up(self, number: int) -> None:
         with self._ahead_lock:
             # A frame from beyond the queue's head is a look aside, not progress.
-            while self._ahead and 0 <= self._ahead[0] - number <= self._scratch.capacity // 2:
+            while self._ahead and 0 <= self._ahead[0] - number <= self._lead:
                 self._submit_next()
 
     def _submit_next(self) -> None:
@@ -118,7 +121,7 @@ class FileFootage:
         def read() -> Arrays:
             return [read_colour(picture.header, picture.channels, self.canvas, self._own_part(number))]
 
-        return self._scratch.get(number, "plate", read)[0]
+        return self._spill.get((number, "plate"), read)[0]
 
     def _own_part(self, number: int) -> Planes | None:
         """Where a matte lies beside the colour, the channels of both from one decoding."""
@@ -129,7 +132,7 @@ class FileFootage:
         if not own:
             return None
         names = list(dict.fromkeys([channel.name for channel in picture.channels] + own))
-        planes = self._scratch.get(number, "own", lambda: list(read_part(picture.header, picture.part, names).values()))
+        planes = self._spill.get((number, "own"), lambda: list(read_part(picture.header, picture.part, names).values()))
         return dict(zip(names, planes, strict=True))
 
     def _beside_colour(self, role: str, number: int) -> bool:
@@ -164,7 +167,7 @@ class FileFootage:
             held = [] if hole.masks.holdout is None else [hole.masks.holdout]
             return [hole.weight, np.array([hole.overlap]), hole.masks.hole, *held]
 
-        return self._scratch.get(number, "hole", make)
+        return self._spill.get((number, "hole"), make)
 
     def _read_clean(self, number: int) -> Arrays:
         picture = self.inputs.cleans[number]

@@ -8,7 +8,6 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from drcn_engine.cache import Cache, limit_bytes
 from drcn_engine.errors import InputError
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.job import Job
@@ -18,6 +17,7 @@ from drcn_engine.run.outputs import check_safe, check_writable, survey_outputs
 from drcn_engine.run.problems import Problems
 from drcn_engine.run.record import read_record
 from drcn_engine.run.shot import Shot, State, cache_of, weights_digest
+from drcn_engine.storage.store import Store, limit_bytes
 
 _REFUSALS: dict[State, str] = {
     "stale": "was made by drcn from other inputs, settings or weights",
@@ -48,14 +48,14 @@ class Plan:
         return asdict(self)
 
 
-class _ReadOnlyCache(Cache):
+class _ReadOnlyStore(Store):
     def remember(self, key: str, value: object) -> None:
         """A dry run leaves nothing behind."""
 
 
 def plan(job: Job, chunk: range | None = None) -> Plan:
     """Check a job and say what running it would do. Raises InputError with one line for each problem."""
-    with prepared(job, chunk, _ReadOnlyCache(cache_of(job).folder)) as (_, planned):
+    with prepared(job, chunk, _ReadOnlyStore(cache_of(job).folder)) as (_, planned):
         return planned
 
 
@@ -65,7 +65,7 @@ def refusal(path: Path, state: State, others: list[int]) -> str:
 
 
 @contextlib.contextmanager
-def prepared(job: Job, chunk: range | None, cache: Cache) -> Iterator[tuple[Shot, Plan]]:
+def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot, Plan]]:
     problems = Problems()
     inputs = survey(job, problems)
     outputs = survey_outputs(job, inputs, problems)
@@ -143,6 +143,6 @@ def _check_machine(job: Job, problems: Problems) -> None:
             ) from None
     with problems.noting():
         if job.device not in ("auto", "cpu"):
-            from drcn_engine.pipeline.device import pick_device
+            from drcn_engine.device import pick_device
 
             pick_device(job.device)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from drcn_engine.cache import key_of, limit_bytes
 from drcn_engine.files.disk import sweep
 from drcn_engine.job import Job
 from drcn_engine.run.composite import NO_FILL
@@ -17,6 +16,7 @@ from drcn_engine.run.record import Record, read_record
 from drcn_engine.run.shot import Shot, cache_of
 from drcn_engine.run.summary import Summary, figures_of
 from drcn_engine.run.writer import copy_frame, write_frame
+from drcn_engine.storage.store import key_of, limit_bytes
 
 if TYPE_CHECKING:
     from drcn_engine.pipeline.engine import Engine

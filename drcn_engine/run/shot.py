@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Literal, Self
 
 import drcn_engine
-from drcn_engine.cache import Cache, default_folder, key_of
 from drcn_engine.errors import InputError
 from drcn_engine.files.disk import sha256_of
 from drcn_engine.files.frames import read_header
@@ -15,6 +14,7 @@ from drcn_engine.run.inputs import Inputs, survey
 from drcn_engine.run.outputs import Outputs, survey_outputs
 from drcn_engine.run.problems import Problems
 from drcn_engine.run.record import Record
+from drcn_engine.storage.store import Store, default_folder, key_of
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
 State = Literal["current", "missing", "stale", "foreign", "damaged"]
@@ -22,8 +22,8 @@ State = Literal["current", "missing", "stale", "foreign", "damaged"]
 RENDER_FIELDS = HOLE_FIELDS | {"source", "motion", "grain", "relight", "quality", "aovs"}
 
 
-def cache_of(job: Job) -> Cache:
-    return Cache(job.cache or default_folder())
+def cache_of(job: Job) -> Store:
+    return Store(job.cache or default_folder())
 
 
 def weights_digest(job: Job) -> str:
@@ -37,7 +37,7 @@ def weights_digest(job: Job) -> str:
 class Shot:
     """Close it, or use it in a `with` block, to free its decoded frames."""
 
-    def __init__(self, job: Job, inputs: Inputs, outputs: Outputs, cache: Cache, warnings: list[str]) -> None:
+    def __init__(self, job: Job, inputs: Inputs, outputs: Outputs, cache: Store, warnings: list[str]) -> None:
         self.job, self.inputs, self.outputs, self.cache = job, inputs, outputs, cache
         self.version: str = drcn_engine.__version__
         self.weights = weights_digest(job)

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drcn_engine.cache import Cache, key_of
 from drcn_engine.network.judge import MotionJudge
 from drcn_engine.pipeline.frames import Frames
 from drcn_engine.pipeline.shot_motion import ShotMotion
 from drcn_engine.pipeline.workers import Workers
+from drcn_engine.storage.store import Store, key_of
 from drcn_engine.training.loop import Watch, save_whole
 from drcn_engine.training.recipe import Data
 from drcn_engine.training.shots import KnownShot, Sources, make_shot
@@ -30,7 +30,7 @@ class ShotSet:
         files = [path.name for path in (*sources.clips, *sources.stills)]
         self.key = key_of(name, files, seed, data.model_dump(exclude={"shots", "validation_shots", "targets"}))
         self.folder = folder / f"{name}-{self.key[:8]}"
-        self.cache = Cache(self.folder / "analysis")
+        self.cache = Store(self.folder / "analysis")
         self.thumb_side = max(data.size) // 2  # cells of four pixels, so that a shot is like a piece of a 720p plate
 
     def rng(self, index: int, use: int = 0) -> np.random.Generator:

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from drcn_engine.cache import key_of
+from drcn_engine.device import pick_device
 from drcn_engine.errors import InputError
 from drcn_engine.network.store import Networks, digest_of, load_weights, save_weights
-from drcn_engine.pipeline.device import pick_device
 from drcn_engine.pipeline.frames import ANALYSIS_VERSION
+from drcn_engine.storage.store import key_of
 from drcn_engine.training.dataset import Example, ShotSet
 from drcn_engine.training.loop import OutOfTime, Watch, fit
 from drcn_engine.training.motion_task import motion_examples, motion_task

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from drcn_engine.cache import key_of
 from drcn_engine.errors import InputError
 from drcn_engine.footage import CleanFrame, Encoding, Mask, Masks, Pixels
+from drcn_engine.storage.store import key_of
 from drcn_engine.training.masks import make_masks
 from drcn_engine.training.recipe import Data
 from drcn_engine.training.scenes import Frames, Rng, clip_scene, layered_scene, pixel_grid, wander

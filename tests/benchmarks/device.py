@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from drcn_engine.cache import Cache
+from drcn_engine.device import pick_device
 from drcn_engine.evaluate.metrics import psnr
 from drcn_engine.evaluate.sequences import to_display
 from drcn_engine.footage import Settings
-from drcn_engine.pipeline.device import pick_device
 from drcn_engine.pipeline.engine import Engine
 from drcn_engine.run.array_footage import ArrayFootage
 from drcn_engine.run.driver import in_order
+from drcn_engine.storage.store import Store
 from tests.benchmarks.inputs import Recipe
 from tests.benchmarks.timing import print_conditions
 
@@ -26,7 +26,7 @@ from tests.benchmarks.timing import print_conditions
 def run_engine(footage, settings):
     """Seconds to analyse, seconds to render, and the fills' colours. Fills are on the host, so no work is pending."""
     with tempfile.TemporaryDirectory() as folder:
-        engine = Engine(footage, settings, Cache(Path(folder)))
+        engine = Engine(footage, settings, Store(Path(folder)))
         start = time.perf_counter()
         engine.analyse()
         analysed = time.perf_counter()

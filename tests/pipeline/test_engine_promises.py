@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from drcn_engine import inpaint_arrays
-from drcn_engine.cache import Cache
 from drcn_engine.footage import Settings
 from drcn_engine.pipeline import frames, render, shot_motion
 from drcn_engine.pipeline.engine import Engine
+from drcn_engine.pipeline.shelf import Shelf
 from drcn_engine.run.array_footage import ArrayFootage
-from drcn_engine.shelf import Shelf
+from drcn_engine.storage.store import Store
 from tests.scenes import clean, crossing, error, fine, pan, panning, texture
 
 
@@ -41,7 +41,7 @@ def test_a_frame_rendered_alone_equals_that_frame_of_the_whole_run(tmp_path):
     truth, holes = panning(6, 0.5) + rng.normal(0, 0.004, (6, 96, 160, 3)).astype(np.float32), with_prop(crossing(6))
     whole = clean(truth, holes, cache=tmp_path)
     assert np.array_equal(clean(truth, holes, frames="4-4")[4], whole[4])
-    for entry in sorted(tmp_path.rglob("*.npz"))[::2]:
+    for entry in sorted(tmp_path.rglob("*.entry"))[::2]:
         entry.write_bytes(b"damaged")
     assert np.array_equal(clean(truth, holes, frames="1-2", cache=tmp_path)[1:3], whole[1:3])
 
@@ -145,7 +145,7 @@ def test_a_hole_too_large_for_one_window_is_filled_without_seams(monkeypatch):
 
 
 def test_running_out_of_device_memory_is_retried_with_the_same_pixels(tmp_path, monkeypatch):
-    engine = Engine(ArrayFootage(panning(3), crossing(3)), Settings(), Cache(tmp_path))
+    engine = Engine(ArrayFootage(panning(3), crossing(3)), Settings(), Store(tmp_path))
     engine.analyse()
     expected, fill, failures = engine.render(1), engine.renderer.fill, [torch.cuda.OutOfMemoryError()]
 
@@ -185,8 +185,8 @@ def test_every_tensor_is_made_on_the_engines_device(tmp_path):
     truth = panning(13, 0.3, size=(48, 64)) + rng.normal(0, 0.004, (13, 48, 64, 3)).astype(np.float32)
     holes = np.zeros((13, 48, 64), bool)
     holes[:, 16:34, 22:44] = True
-    expected = Engine(ArrayFootage(truth, holes), Settings(device="cpu"), Cache(tmp_path / "plain"))
-    engine = Engine(ArrayFootage(truth, holes), Settings(device="cpu"), Cache(tmp_path / "odd"))
+    expected = Engine(ArrayFootage(truth, holes), Settings(device="cpu"), Store(tmp_path / "plain"))
+    engine = Engine(ArrayFootage(truth, holes), Settings(device="cpu"), Store(tmp_path / "odd"))
     expected.analyse()
     run = engine.pool.run
 

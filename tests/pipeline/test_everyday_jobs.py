@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from drcn_engine.cache import Cache
 from drcn_engine.footage import Settings
 from drcn_engine.pipeline.engine import Engine
 from drcn_engine.run.array_footage import ArrayFootage
+from drcn_engine.storage.store import Store
 from tests.scenes import SIZE, clean, crossing, detail_ratio, error, fine, pan, panning, stops, texture
 
 YS, XS = np.indices(SIZE, np.float32)
@@ -137,7 +137,7 @@ def test_nothing_is_pulled_across_a_cut(tmp_path):
     truth = np.concatenate([panning(4, 0), panning(4, 0, seed=5) * np.float32([4, 1, 0.3])])
     holes = crossing(8, 24, 70, 0)
     holes[4:] = False
-    engine = Engine(ArrayFootage(truth, holes), Settings(), Cache(tmp_path))
+    engine = Engine(ArrayFootage(truth, holes), Settings(), Store(tmp_path))
     engine.analyse()
     fill = engine.render(3)
     assert (

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 import torch
 
-from drcn_engine.cache import Cache
 from drcn_engine.imaging import sample
 from drcn_engine.pipeline.frames import Box, Frames
 from drcn_engine.pipeline.key_fill import KeyFill
 from drcn_engine.pipeline.references import References
 from drcn_engine.pipeline.sightings import Reference
 from drcn_engine.run.array_footage import ArrayFootage
+from drcn_engine.storage.store import Store
 
 
 def frames_of(size, folder, device="cpu"):
     rng = np.random.default_rng(0)
     plates, holes = rng.random((2, *size, 3), np.float32), rng.random((2, *size)) < 0.2
-    return Frames(ArrayFootage(plates, holes), Cache(folder), torch.device(device), max(size) // 2)
+    return Frames(ArrayFootage(plates, holes), Store(folder), torch.device(device), max(size) // 2)
 
 
 @pytest.mark.parametrize("size", [(3, 5), (14, 26), (50, 75)])

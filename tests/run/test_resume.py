@@ -14,10 +14,11 @@ import pytest
 from safetensors.numpy import save_file
 
 from drcn_engine import DrcnError, InputError, analyse, inpaint
-from drcn_engine.cache import key_of
 from drcn_engine.files import exr, exr_codec
-from drcn_engine.run import digests, scratch
+from drcn_engine.run import digests, file_footage
 from drcn_engine.run.shot import open_shot
+from drcn_engine.storage import spill
+from drcn_engine.storage.store import key_of
 from tests.shots import frame, make_shot, write_image
 
 pytestmark = pytest.mark.usefixtures("plain_engine")
@@ -206,7 +207,7 @@ def test_a_damaged_cache_is_rebuilt(shot, cache_folder, plain_engine):
 
 def test_the_shared_cache_is_pruned_and_a_jobs_own_is_not(shot, cache_folder, monkeypatch):
     monkeypatch.setenv("DRCN_CACHE_GB", "0")
-    old = cache_folder / f"{key_of('old')}.npz"
+    old = cache_folder / f"{key_of('old')}.entry"
     old.write_bytes(b"old")
     os.utime(old, (1e9, 1e9))
     inpaint(shot.job(cache=cache_folder, frames="1001"))
@@ -235,23 +236,23 @@ def test_a_chunk_with_a_warm_cache_reads_only_the_frames_it_needs(shot, monkeypa
     assert {int(header.path.name.split(".")[1]) for header in decoded} == {1001, 1002, 1003, 1004} and not hashed
 
 
-def test_a_shot_longer_than_the_scratch_store_comes_out_the_same(shot, monkeypatch):
-    monkeypatch.setattr(scratch, "MAX_FRAMES", 3)
+def test_a_shot_longer_than_the_spill_files_hold_comes_out_the_same(shot, monkeypatch):
+    monkeypatch.setattr(spill, "MOST_BYTES", 3 * shot.plates[0].nbytes)
     inpaint(shot.job())
     assert np.array_equal(shot.result(), shot.truth)
 
 
-def test_a_scratch_store_with_no_room_only_costs_time(shot, monkeypatch):
+def test_a_spill_file_with_no_room_only_costs_time(shot, monkeypatch):
     def no_room(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(scratch.Shelf, "put", no_room)
+    monkeypatch.setattr(spill.SpillFile, "append", no_room)
     inpaint(shot.job())
     assert np.array_equal(shot.result(), shot.truth)
 
 
 def test_reading_ahead_keeps_near_the_frames_asked_for(shot, monkeypatch):
-    monkeypatch.setattr(scratch, "MAX_FRAMES", 4)
+    monkeypatch.setattr(file_footage, "MOST_AHEAD", 2)
     with open_shot(shot.job(encoding="linear")) as opened:
         footage, queued = opened.footage, []
         monkeypatch.setattr(footage._pool, "submit", lambda decode, number: queued.append(number))

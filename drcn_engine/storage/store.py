@@ -1,4 +1,4 @@
-"""Analysis results on disk, each under a hash of its own inputs."""
+"""The cache: analysis results on disk, each under a hash of its own inputs."""
 
 import contextlib
 import hashlib
@@ -6,12 +6,14 @@ import json
 import os
 import re
 import time
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import platformdirs
+import safetensors.numpy
 from numpy.typing import NDArray
 
 from drcn_engine.errors import DrcnError, InputError
@@ -21,7 +23,9 @@ Arrays = Mapping[str, NDArray[Any]]
 
 DEFAULT_LIMIT_GB = 10
 IN_USE_SECONDS = 3600  # an entry used this recently may belong to a job that is still running
-_OURS = re.compile(r"\.?[0-9a-f]{32}\.npz(\.[0-9a-f]+\.part)?")
+SUFFIX = ".entry"
+CHECKSUM_BYTES = 4
+_OURS = re.compile(r"\.?[0-9a-f]{32}\.(entry|npz)(\.[0-9a-f]+\.part)?")
 
 
 def key_of(*inputs: object) -> str:
@@ -39,30 +43,38 @@ def limit_bytes() -> float:
     return float(text) * 1e9
 
 
-class Cache:
-    """Entries appear whole or not at all, so several processes and users may share one folder."""
+def _checksum(key: str, body: bytes) -> bytes:
+    return zlib.crc32(body, zlib.crc32(key.encode())).to_bytes(CHECKSUM_BYTES)
+
+
+class Store:
+    """An entry is a checksum and then named arrays.
+
+    Entries appear whole or not at all, so several processes and users may share one folder.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def load(self, key: str) -> Arrays | None:
         """The entry, or None if it is missing or damaged."""
-        path = self.folder / f"{key}.npz"
+        path = self.folder / f"{key}{SUFFIX}"
         try:
-            with path.open("rb") as file, np.load(file) as entry:
-                arrays = dict(entry)
-        except MemoryError:
-            raise
-        except Exception:  # what a damaged archive raises depends on which byte is wrong
+            with path.open("rb", buffering=0) as file:
+                checksum, body = file.read(CHECKSUM_BYTES), file.read()
+        except OSError:
+            return None
+        if checksum != _checksum(key, body):
             return None
         with contextlib.suppress(OSError):  # the time of last use decides what is pruned
             os.utime(path)
-        return arrays
+        return safetensors.numpy.load(body)
 
-    def store(self, key: str, arrays: Arrays) -> None:
+    def save(self, key: str, arrays: Arrays) -> None:
+        body = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
         try:
-            with atomic(self.folder / f"{key}.npz") as partial, partial.open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
+            with atomic(self.folder / f"{key}{SUFFIX}") as partial, partial.open("wb") as file:
+                file.writelines([_checksum(key, body), body])
         except OSError as error:
             raise DrcnError(
                 f"Cannot write to the cache in {self.folder}: {error.strerror}. "
@@ -77,7 +89,7 @@ class Cache:
     def remember(self, key: str, value: object) -> None:
         """Keep a JSON value that can be worked out again, if the folder will take it."""
         with contextlib.suppress(DrcnError):
-            self.store(key, {"json": np.frombuffer(json.dumps(value).encode(), np.uint8)})
+            self.save(key, {"json": np.frombuffer(json.dumps(value).encode(), np.uint8)})
 
     def prune(self, limit: float) -> None:
         """Delete the entries used longest ago until `limit` bytes remain. Other files are never touched."""
