@@ -200,7 +200,7 @@ def test_a_finished_job_starts_no_engine(shot, plain_engine):
 def test_a_damaged_cache_is_rebuilt(shot, cache_folder, plain_engine):
     analyse(shot.job())
     for path in cache_folder.iterdir():
-        path.write_bytes(path.read_bytes()[:100])
+        path.write_bytes(path.read_bytes()[:-1])
     inpaint(shot.job())
     assert plain_engine[1].analysed == list(shot.numbers) and np.array_equal(shot.result(), shot.truth)
 
