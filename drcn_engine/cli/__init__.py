@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from drcn_engine.cli.failure import EXPECTED, INTERRUPTED, describe, exit_code, report_failure
+from drcn_engine.cli.failure import INTERRUPTED, describe, exit_code, is_expected, report_failure
 from drcn_engine.cli.process import run_alone
+from drcn_engine.cli.streams import process_streams
 
 COMMANDS = (
     "inpaint",
@@ -38,7 +39,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except EXPECTED as failure:
+        except Exception as failure:
+            if not is_expected(failure):
+                raise
             report_failure(failure)
             ctx.exit(exit_code(failure))
         except KeyboardInterrupt as stop:
@@ -54,4 +57,5 @@ def main() -> None:
 
 def launch() -> None:
     """`main` as a process of its own."""
-    run_alone(lambda: main(prog_name="drcn"))
+    with process_streams():
+        run_alone(lambda: main(prog_name="drcn"))

@@ -8,9 +8,10 @@ from typing import Any, Protocol, TypeVar
 
 import click
 
-from drcn_engine.cli.failure import EXPECTED, describe, exit_code, report_failure
+from drcn_engine.cli.failure import describe, exit_code, is_expected, report_failure
 from drcn_engine.cli.options import load_job
 from drcn_engine.cli.progress import STAGE_SHARES, Progress, emit, show_progress
+from drcn_engine.cli.streams import lenient_output
 from drcn_engine.job import Job
 
 
@@ -21,6 +22,7 @@ class Reportable(Protocol):
 Outcome = TypeVar("Outcome", bound=Reportable)
 
 
+@lenient_output()
 def run_jobs(
     job_files: Sequence[Path],
     flags: dict[str, Any],
@@ -46,7 +48,7 @@ def run_jobs(
                 emit("error", message=describe(failure), **label)
             if not batch or isinstance(failure, KeyboardInterrupt):
                 raise
-            if not isinstance(failure, EXPECTED):  # a bug in one shot still must not cost the night's others
+            if not is_expected(failure):  # a bug in one shot still must not cost the night's others
                 traceback.print_exc()
             report_failure(failure, "" if describe(failure).startswith(f"{file}: ") else f"{file}: ")
             failures.append((file, exit_code(failure), describe(failure).splitlines()[0].removeprefix(f"{file}: ")))

@@ -3,9 +3,13 @@
 import click
 
 from drcn_engine.errors import DrcnError, InputError
+from drcn_engine.exhaustion import memory_advice
 
-EXPECTED = (DrcnError, OSError, MemoryError)
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+
+def is_expected(failure: BaseException) -> bool:
+    return isinstance(failure, DrcnError | OSError) or memory_advice(failure) is not None
 
 
 def exit_code(failure: BaseException) -> int:
@@ -15,9 +19,7 @@ def exit_code(failure: BaseException) -> int:
 def describe(failure: BaseException) -> str:
     if isinstance(failure, KeyboardInterrupt):
         return "Stopped. Finished frames are kept, and the same command resumes."
-    if isinstance(failure, MemoryError):
-        return "Out of memory. Close other programs, then run the same command to resume."
-    return str(failure) or type(failure).__name__
+    return memory_advice(failure) or str(failure) or type(failure).__name__
 
 
 def report_failure(failure: BaseException, prefix: str = "") -> None:

@@ -9,6 +9,8 @@ from typing import Any, TextIO
 
 import click
 
+from drcn_engine.cli.streams import lenient_output
+
 Progress = Callable[[str, int, int], None]  # stage, done, total
 
 # The stages of a render in order, with rough shares of its time.
@@ -58,8 +60,14 @@ def show_progress(
 ) -> Iterator[Progress]:
     """A progress callback for `--progress MODE`. With no `shares`, each stage gets the whole bar.
 
-    `label` is added to each JSON line.
+    `label` is added to each JSON line. Progress that cannot be written is dropped.
     """
+    with lenient_output(), _display(mode, title, shares, label) as progress:
+        yield progress
+
+
+@contextmanager
+def _display(mode: str, title: str, shares: dict[str, float], label: dict[str, str]) -> Iterator[Progress]:
     estimate, stdout = Estimate(shares), sys.stdout
 
     def measure(stage: str, done: int, total: int) -> float | None:
