@@ -7,7 +7,7 @@ import click
 
 from drcn_engine.cli.options import JobCommand, job_files_option, job_flags, load_job
 from drcn_engine.cli.wording import warn
-from drcn_engine.publish.destination import DEFAULT_TEMPLATE
+from drcn_engine.publish.destination import DEFAULT_FOLDER_PATH, DEFAULT_TEMPLATE
 
 template_option = click.option(
     "--template",
@@ -16,6 +16,14 @@ template_option = click.option(
     show_default=True,
     show_envvar=True,
     help="A version's folder under the root.",
+)
+folder_path_option = click.option(
+    "--folder-path",
+    default=DEFAULT_FOLDER_PATH,
+    envvar="DRCN_FOLDER_PATH",
+    show_default=True,
+    show_envvar=True,
+    help="The shot's folderPath for AYON's plug-ins, such as /shots/sq01/{shot}.",
 )
 plugins_option = click.option(
     "--plugins",
@@ -39,6 +47,7 @@ plugins_option = click.option(
     "--root", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Where versions go."
 )
 @template_option
+@folder_path_option
 @plugins_option
 @click.option("--comment", default="", help="A note for the manifest.")
 @job_flags("shot", "task", "handles")
@@ -47,6 +56,7 @@ def publish(
     script: Path | None,
     root: Path,
     template: str,
+    folder_path: str,
     plugin_paths: tuple[Path, ...],
     comment: str,
     **flags: Any,
@@ -63,7 +73,9 @@ def publish(
     if script and overridden:
         raise click.UsageError("A script's shot, task and handles come from its nodes.")
     jobs = [load_job(file, flags) if overridden else file for file in job_files]
-    published = session.publish(root.expanduser(), jobs, script, template, plugin_paths, comment)
+    published = session.publish(
+        root.expanduser(), jobs, script, template, plugin_paths, comment, folder_path=folder_path
+    )
     warn(published.warnings)
     for folder in published.folders:
         click.echo(f"Published {folder}")

@@ -4,12 +4,13 @@ import contextlib
 import socket
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
+from drcn_engine.exhaustion import memory_advice
 from drcn_engine.farm.plan import Plan, PlannedShot, Step
 from drcn_engine.files.disk import atomic
 from drcn_engine.run.record import Record
@@ -24,6 +25,7 @@ class Attempt(BaseModel):
     seconds: float = 0
     stage_seconds: dict[str, float] = {}
     error: str = ""
+    inputs: str = ""  # of a render: the digest of all that its frames were made from
     records: list[Record] = []
     published: str = ""
     warnings: list[str] = []
@@ -43,8 +45,8 @@ def recorded(folder: Path, plan: Plan, shot: PlannedShot, step: Step, frames: li
         yield attempt
         attempt.state = "done"
     except BaseException as failure:
-        stopped = isinstance(failure, KeyboardInterrupt)
-        attempt.state, attempt.error = "failed", "It was stopped." if stopped else str(failure) or repr(failure)
+        reason = "It was stopped." if isinstance(failure, KeyboardInterrupt) else memory_advice(failure)
+        attempt.state, attempt.error = "failed", reason or str(failure) or repr(failure)
         raise
     finally:
         attempt.seconds = time.time() - attempt.started
@@ -55,6 +57,11 @@ def attempts_at(folder: Path, plan: Plan, shot: PlannedShot) -> list[Attempt]:
     """A shot's attempts, oldest first."""
     paths = _attempts_folder(folder, plan, shot).glob("*.json")
     return sorted((Attempt.model_validate_json(path.read_bytes()) for path in paths), key=lambda one: one.started)
+
+
+def inputs_by_frame(attempts: Iterable[Attempt]) -> dict[int, str]:
+    """What each frame was last rendered from, given attempts oldest first."""
+    return {number: one.inputs for one in attempts if one.state == "done" and one.inputs for number in one.frames}
 
 
 def _save(attempt: Attempt, path: Path) -> None:

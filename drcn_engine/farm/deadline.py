@@ -9,8 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.farm.plan import Plan, PlannedShot, Step, frame_list
+from drcn_engine.files.disk import atomic
 
 JOBS_FOLDER = "deadline"
+MACOS_PATH_FILE = Path("/Users/Shared/Thinkbox/DEADLINE_PATH")  # the installer sets no variable there
 
 # The plug-in expands <TOKENS> and straightens curly quotes, and has no way to escape either.
 _UNQUOTABLE = re.compile('[<>"\u201c\u201d\x00-\x1f\x85\u2028\u2029]|\\\\$')
@@ -45,7 +47,10 @@ def write_jobs(plan: Plan, folder: Path, executable: str, settings: Mapping[str,
 
 
 def find_command() -> str:
-    command = shutil.which("deadlinecommand", path=os.environ.get("DEADLINE_PATH") or None)
+    folder = os.environ.get("DEADLINE_PATH")
+    if not folder and MACOS_PATH_FILE.is_file():
+        folder = os.fsdecode(MACOS_PATH_FILE.read_bytes()).strip()
+    command = shutil.which("deadlinecommand", path=folder or None)
     if command is None:
         raise InputError("deadlinecommand was not found. Set DEADLINE_PATH to its folder, or leave out --submit.")
     return command
@@ -75,7 +80,8 @@ def _files(folder: Path, shot: PlannedShot, step: Step) -> tuple[Path, Path]:
 
 
 def _write(path: Path, keys: Mapping[str, object]) -> None:
-    path.write_text("".join(f"{key}={value}\n" for key, value in keys.items()), encoding="utf-8")
+    with atomic(path) as partial:
+        partial.write_text("".join(f"{key}={value}\n" for key, value in keys.items()), encoding="utf-8")
 
 
 def _job_info(plan: Plan, shot: PlannedShot, step: Step) -> dict[str, object]:

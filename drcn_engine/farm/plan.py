@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from drcn_engine.errors import InputError
 from drcn_engine.job import PATH_FIELDS
+from drcn_engine.publish.destination import DEFAULT_FOLDER_PATH
 
 FORMAT_VERSION = 1
 PLAN_FILE = "farm.json"
@@ -24,6 +25,7 @@ class Publishing(_Record):
     root: str
     template: str
     plugin_paths: list[str]
+    folder_path: str = DEFAULT_FOLDER_PATH
 
 
 class PlannedShot(_Record):
@@ -35,7 +37,7 @@ class PlannedShot(_Record):
 
 
 class Plan(_Record):
-    version: int = FORMAT_VERSION
+    version: int
     name: str
     submission: str  # tells this submission's tasks from those of one that it replaced
     engine_version: str

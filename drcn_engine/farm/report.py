@@ -3,15 +3,17 @@
 import datetime
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from drcn_engine.farm.attempts import Attempt, attempts_at
+from drcn_engine.farm.attempts import Attempt, attempts_at, inputs_by_frame
 from drcn_engine.farm.plan import FORMAT_VERSION, Plan, PlannedShot, frame_list
 from drcn_engine.files.disk import atomic
 from drcn_engine.run.summary import figures_of
+
+MIXED_REMEDY = "Submit the shot again with --overwrite."
 
 State = Literal["waiting", "unfinished", "done", "failed"]
 
@@ -48,11 +50,14 @@ def shot_report(folder: Path, plan: Plan, shot: PlannedShot) -> ShotReport:
         state, open_attempts = "done", []
     elif any(attempt.state == "failed" for attempt in open_attempts):
         state = "failed"
+    reasons = [_reason(attempt) for attempt in open_attempts]
+    if not published and (mixture := _mixture(inputs_by_frame(attempts))):
+        state, reasons = "failed", [*reasons, mixture]
     figures = figures_of({record.frame: record for attempt in done for record in attempt.records}.values())
     return ShotReport(
         shot=shot.name,
         state=state,
-        reasons=[_reason(attempt) for attempt in open_attempts],
+        reasons=reasons,
         frames_done=len(rendered),
         frames=len(shot.frames),
         seconds=round(sum(attempt.seconds for attempt in attempts), 1),
@@ -61,6 +66,14 @@ def shot_report(folder: Path, plan: Plan, shot: PlannedShot) -> ShotReport:
         published=published,
         warnings=list(dict.fromkeys(warning for attempt in done for warning in attempt.warnings)),
     )
+
+
+def _mixture(inputs: Mapping[int, str]) -> str | None:
+    """Chunks that run at once cannot see that they were given different inputs."""
+    groups = [[number for number in inputs if inputs[number] == digest] for digest in dict.fromkeys(inputs.values())]
+    if len(groups) < 2:
+        return None
+    return f"Frames {' and '.join(map(frame_list, groups))} were made from different inputs. {MIXED_REMEDY}"
 
 
 def _reason(attempt: Attempt) -> str:

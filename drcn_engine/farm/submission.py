@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from drcn_engine.errors import InputError
-from drcn_engine.farm.plan import PLAN_FILE, Plan, PlannedShot, Publishing, weights_copy
+from drcn_engine.farm.plan import FORMAT_VERSION, PLAN_FILE, Plan, PlannedShot, Publishing, weights_copy
 from drcn_engine.files.disk import atomic
 from drcn_engine.job import Job
 from drcn_engine.publish.destination import DEFAULT_PRODUCT, DEFAULT_TASK, Destination, check_template, shot_name
@@ -43,6 +43,7 @@ def make_plan(jobs: Mapping[Path, Job], folder: Path, chunk: int, publishing: Pu
     if errors:
         raise InputError("\n".join(errors))
     plan = Plan(
+        version=FORMAT_VERSION,
         name=f"drcn {shots[0].name}" + (f" and {len(shots) - 1} more" if len(shots) > 1 else ""),
         submission=uuid.uuid4().hex[:12],
         engine_version=importlib.metadata.version("drcn"),
@@ -57,7 +58,7 @@ def make_plan(jobs: Mapping[Path, Job], folder: Path, chunk: int, publishing: Pu
 
 def write_plan(plan: Plan, jobs: Mapping[Path, Job], folder: Path) -> None:
     with atomic(folder / PLAN_FILE) as partial:
-        partial.write_text(plan.model_dump_json(indent=2), encoding="utf-8")
+        partial.write_text(plan.model_dump_json(indent=2, exclude_defaults=True), encoding="utf-8")
     for sha256, job in {shot.weights_sha256: job for shot, job in zip(plan.shots, jobs.values(), strict=True)}.items():
         with atomic(weights_copy(folder, sha256)) as partial:
             shutil.copyfile(job.weights or SHIPPED_WEIGHTS, partial)

@@ -1,21 +1,23 @@
 """One task of a batch, on a worker."""
 
+import contextlib
 import importlib.metadata
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from drcn_engine.errors import DrcnError, InputError
-from drcn_engine.farm.attempts import Attempt, recorded
+from drcn_engine.farm.attempts import Attempt, attempts_at, inputs_by_frame, recorded
 from drcn_engine.farm.mapping import apply_rules, locate
-from drcn_engine.farm.plan import Plan, PlannedShot, Step, weights_copy
-from drcn_engine.farm.report import shot_report, write_report
+from drcn_engine.farm.plan import Plan, PlannedShot, Step, frame_list, weights_copy
+from drcn_engine.farm.report import MIXED_REMEDY, shot_report, write_report
 from drcn_engine.job import PATH_FIELDS, Job
 from drcn_engine.run.driver import Progress, quiet
 from drcn_engine.run.record import read_record
 from drcn_engine.run.render import analyse, inpaint
-from drcn_engine.run.shot import weights_digest
+from drcn_engine.run.shot import open_shot, weights_digest
+from drcn_engine.storage.store import key_of
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,9 @@ def run_task(task: Task, progress: Progress = quiet) -> Attempt:
             _do(task, plan, shot, attempt, progress)
         return attempt
     finally:
-        if shot_report(task.folder, plan, shot).state in ("done", "failed"):
-            write_report(task.folder, plan)
+        with contextlib.suppress(OSError):  # the frames matter more, and `drcn farm-report` does not need the file
+            if shot_report(task.folder, plan, shot).state in ("done", "failed"):
+                write_report(task.folder, plan)
 
 
 def _do(task: Task, plan: Plan, shot: PlannedShot, attempt: Attempt, progress: Progress) -> None:
@@ -54,16 +57,36 @@ def _do(task: Task, plan: Plan, shot: PlannedShot, attempt: Attempt, progress: P
         summary = analyse(job, progress)
         attempt.stage_seconds, attempt.warnings = summary.seconds, summary.warnings
     elif task.step == "render" and attempt.frames:
-        attempt.stage_seconds = inpaint(job, progress, range(attempt.frames[0], attempt.frames[-1] + 1)).seconds
-        output = job.output if job.output.is_dir() else job.output.parent
-        attempt.records = [record for number in attempt.frames if (record := read_record(output / shot.frames[number]))]
+        _render(job, attempt, inputs_by_frame(attempts_at(task.folder, plan, shot)), progress)
     elif task.step == "publish" and plan.publishing:
         from drcn_engine.publish.session import publish
 
-        root, template = Path(here[plan.publishing.root]), plan.publishing.template
-        plugin_paths = [Path(here[path]) for path in plan.publishing.plugin_paths]
-        published = publish(root, [job], template=template, plugin_paths=plugin_paths, progress=progress)
+        published = publish(
+            Path(here[plan.publishing.root]),
+            [job],
+            template=plan.publishing.template,
+            plugin_paths=[Path(here[path]) for path in plan.publishing.plugin_paths],
+            progress=progress,
+            folder_path=plan.publishing.folder_path,
+            request=f"{plan.submission}/{shot.name}",
+        )
         attempt.published, attempt.warnings = str(published.folders[0]), published.warnings
+
+
+def _render(job: Job, attempt: Attempt, rendered: Mapping[int, str], progress: Progress) -> None:
+    """A chunk, from the same inputs as the shot's other chunks. `rendered` is their digest by frame."""
+    chunk = range(attempt.frames[0], attempt.frames[-1] + 1)
+    with open_shot(job) as shot:
+        attempt.inputs = key_of(shot.job_digest, shot.inputs_digest, list(shot._base_digests.values()))
+        if others := [number for number, inputs in rendered.items() if inputs != attempt.inputs]:
+            raise InputError(f"The inputs have changed since frames {frame_list(others)} were rendered. {MIXED_REMEDY}")
+        if lost := [number for number in attempt.frames if number not in shot.outputs.paths]:
+            raise InputError(f"{job.plate} no longer has frames {frame_list(lost)}. Restore them, or submit again.")
+        attempt.stage_seconds = inpaint(job, progress, chunk).seconds
+        if any(shot.state(number) != "current" for number in attempt.frames):
+            raise DrcnError("The inputs or the frames changed while the chunk was rendering. Run the task again.")
+        records = (read_record(shot.outputs.paths[number]) for number in attempt.frames)
+        attempt.records = [record for record in records if record]
 
 
 def _paths_here(task: Task, plan: Plan, shot: PlannedShot) -> dict[str, str]:

@@ -10,6 +10,7 @@ from drcn_engine.errors import InputError
 from drcn_engine.job import Job
 
 DEFAULT_TEMPLATE = "{shot}/{task}/{product}/{version}"
+DEFAULT_FOLDER_PATH = "/{shot}"  # AYON's name for the shot. It is not a place on disk
 DEFAULT_TASK = "paint"
 DEFAULT_PRODUCT = "cleanplate"
 NAME_FIELDS = ("shot", "task", "product")
@@ -89,9 +90,11 @@ class Destination:
         return f"{self.shot}_{self.product}_v{version:03d}"
 
     def latest(self) -> int:
-        """The highest version there, or 0. Case is ignored, as some file systems ignore it."""
+        """The highest version there, or 0."""
+        return max(self.versions(), default=0)
+
+    def versions(self) -> list[int]:
+        """Those that are there. Case is ignored, as some file systems ignore it."""
         before, after = self._relative("\0").name.split("\0")
         pattern = re.compile(rf"{re.escape(before)}v(\d+){re.escape(after)}", re.IGNORECASE)
-        return max(
-            (int(match[1]) for path in self.parent.glob("*") if (match := pattern.fullmatch(path.name))), default=0
-        )
+        return sorted(int(match[1]) for path in self.parent.glob("*") if (match := pattern.fullmatch(path.name)))

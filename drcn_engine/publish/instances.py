@@ -9,7 +9,14 @@ from typing import Any
 
 from drcn_engine.job import PATH_FIELDS, Job
 from drcn_engine.publish import FAMILY
-from drcn_engine.publish.destination import DEFAULT_PRODUCT, DEFAULT_TASK, DEFAULT_TEMPLATE, Destination, shot_name
+from drcn_engine.publish.destination import (
+    DEFAULT_FOLDER_PATH,
+    DEFAULT_PRODUCT,
+    DEFAULT_TASK,
+    DEFAULT_TEMPLATE,
+    Destination,
+    shot_name,
+)
 
 
 def add_instance(context: Any, job: Job, source: Path | None, product: str = DEFAULT_PRODUCT) -> None:
@@ -21,7 +28,7 @@ def add_instance(context: Any, job: Job, source: Path | None, product: str = DEF
         productName=product,
         productType="plate",
         productBaseType="plate",
-        folderPath=f"/{shot}",
+        folderPath=context.data.get("drcnFolderPath", DEFAULT_FOLDER_PATH).replace("{shot}", shot),
         task=job.task or DEFAULT_TASK,
         handleStart=job.handles,
         handleEnd=job.handles,

@@ -31,6 +31,7 @@ def make_manifest(instance: Any) -> dict[str, Any]:
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "comment": data["comment"],
         "source": data["source"],
+        "request": instance.context.data.get("drcnRequest"),
         "frame_start": data["frameStart"],
         "frame_end": data["frameEnd"],
         "handle_start": data["handleStart"],
@@ -84,6 +85,15 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"{path} is format {manifest['format_version']}, but this drcn reads up to {FORMAT_VERSION}. Update drcn."
         )
     return manifest
+
+
+def is_same_publish(ours: Mapping[str, Any], folder: Path) -> bool:
+    """Whether a version came from the request that this manifest is for, and holds the same frames."""
+    try:
+        theirs = read_manifest(folder)
+    except InputError:
+        return False
+    return all(theirs.get(key) == ours[key] for key in ("request", "outputs"))
 
 
 def stamp_manifest(folder: Path, version: int, files: Mapping[str, str]) -> None:

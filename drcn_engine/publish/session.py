@@ -13,9 +13,10 @@ import pyblish.logic
 import pyblish.plugin
 
 from drcn_engine.errors import DrcnError, InputError
+from drcn_engine.exhaustion import memory_advice
 from drcn_engine.job import Job
 from drcn_engine.publish import PLUGIN_PATH
-from drcn_engine.publish.destination import DEFAULT_TEMPLATE, check_template
+from drcn_engine.publish.destination import DEFAULT_FOLDER_PATH, DEFAULT_TEMPLATE, check_template
 from drcn_engine.publish.versions import withdraw
 
 NOTHING_PUBLISHED = "Nothing was published."
@@ -37,19 +38,29 @@ def publish(
     plugin_paths: Sequence[Path] = (),
     comment: str = "",
     progress: Callable[[str, int, int], None] = lambda *_: None,
+    *,
+    folder_path: str = DEFAULT_FOLDER_PATH,
+    request: str | None = None,
 ) -> Published:
-    """Publish each job, and each DRCN node of a Nuke script, as a new version: all of them or none."""
+    """Publish each job, and each DRCN node of a Nuke script, as a new version: all of them or none.
+
+    Args:
+        request: Names a publish that may be tried again. If it has already made a version of these very frames,
+            that version is returned in place of a new one.
+    """
     check_template(template)
     plugins = discover(plugin_paths)
     context = pyblish.api.Context()
     context.data.update(drcnJobs=jobs, drcnScript=script, drcnRoot=root, drcnTemplate=template, comment=comment)
+    context.data.update(drcnFolderPath=folder_path, drcnRequest=request)
     if script:
         context.data["currentFile"] = str(script.absolute())  # where studios' plug-ins look
     try:
         _run(plugins, context, progress)
     except BaseException:
-        for folder in _published(context):
-            withdraw(folder)
+        for instance in context:
+            if instance.data.get("drcnIsNew"):
+                withdraw(Path(instance.data["drcnPublished"]))
         raise
     if not (folders := _published(context)):
         raise DrcnError(f"A plug-in switched off every clean plate, or the integrator. {NOTHING_PUBLISHED}")
@@ -120,7 +131,9 @@ def _attribute(result: dict[str, Any], message: str) -> str:
 
 def _explain(result: dict[str, Any]) -> Iterator[str]:
     error = result["error"]
-    if isinstance(error, DrcnError | OSError):
+    if advice := memory_advice(error):
+        yield _attribute(result, advice)
+    elif isinstance(error, DrcnError | OSError):
         yield from (_attribute(result, line) for line in str(error).splitlines())
     else:
         file, line, *_ = error.traceback

@@ -12,7 +12,7 @@ from pathlib import Path
 from drcn_engine.errors import DrcnError
 from drcn_engine.files.disk import sha256_of
 from drcn_engine.publish.destination import Destination
-from drcn_engine.publish.manifest import stamp_manifest
+from drcn_engine.publish.manifest import is_same_publish, read_manifest, stamp_manifest
 
 _HIDDEN = ".drcn-publishing-"
 _DRAFT_STEM = ".draft"
@@ -30,6 +30,13 @@ class Transfer:
 
 
 @dataclass(frozen=True)
+class Version:
+    number: int
+    folder: Path
+    is_new: bool  # or else an earlier try at the same request made it
+
+
+@dataclass(frozen=True)
 class Draft:
     """A version that is complete but not yet numbered or visible."""
 
@@ -37,11 +44,14 @@ class Draft:
     folder: Path
     transfers: Sequence[Transfer]
 
-    def commit(self) -> int:
-        """Become the next version, and return its number."""
+    def commit(self) -> Version:
+        """Become the next version, unless this request has made one already."""
         stem = _DRAFT_STEM
         while True:
             version = self.destination.latest() + 1
+            # Only now: a twin that commits after this look takes our number, and so sends us round again.
+            if earlier := self._made_earlier():
+                return earlier
             old_stem, stem = stem, self.destination.stem(version)
             files = {transfer.name(stem): transfer.sha256 for transfer in self.transfers}
             if len(files) < len(self.transfers):
@@ -51,10 +61,17 @@ class Draft:
             stamp_manifest(self.folder, version, files)
             try:
                 self.folder.rename(self.destination.folder(version))  # fails on a folder that holds anything
-                return version
+                return Version(version, self.destination.folder(version), is_new=True)
             except OSError:
                 if self.destination.latest() < version:  # so it was not another publish that came first
                     raise
+
+    def _made_earlier(self) -> Version | None:
+        manifest = read_manifest(self.folder)
+        for number in self.destination.versions() if manifest.get("request") else ():
+            if is_same_publish(manifest, folder := self.destination.folder(number)):
+                return Version(number, folder, is_new=False)
+        return None
 
 
 @contextlib.contextmanager

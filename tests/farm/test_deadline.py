@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from drcn_engine.farm import deadline
 from tests.studio import drcn
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the stand-in is a script")
@@ -89,3 +90,19 @@ def test_a_missing_deadlinecommand_is_refused_before_writing(job_file, folder, t
 def test_text_that_deadline_would_read_as_its_own_is_refused(job_file, tmp_path, name, setting):
     drcn("farm", "--job", job_file, "--for", "deadline", "-o", tmp_path / name, "--set", setting, expect=2)
     assert not (tmp_path / name).exists()
+
+
+def test_on_macos_a_file_names_deadlines_folder(job_file, folder, tmp_path, monkeypatch, submitted):
+    (tmp_path / "DEADLINE_PATH").write_text(f"{os.environ['DEADLINE_PATH']}\n")
+    monkeypatch.delenv("DEADLINE_PATH")
+    monkeypatch.setattr(deadline, "MACOS_PATH_FILE", tmp_path / "DEADLINE_PATH")
+    drcn("farm", "--job", job_file, "--for", "deadline", "-o", folder, "--submit")
+    assert len(submitted()) == 2
+
+
+def test_pool_group_and_priority_reach_every_job(job_file, folder, submitted):
+    farm = ["farm", "--job", job_file, "-o", folder, "--pool", "paint", "--group", "gpu", "--priority", 0]
+    assert "need --for deadline" in drcn(*farm, "--for", "openjd", expect=2).stderr
+    assert "same setting" in drcn(*farm, "--for", "deadline", "--set", "pool=comp", expect=2).stderr
+    drcn(*farm, "--for", "deadline", "--submit")
+    assert [(job["Pool"], job["Group"], job["Priority"]) for job, _ in submitted()] == [("paint", "gpu", "0")] * 2

@@ -14,8 +14,8 @@ from drcn_engine.farm.plan import Plan
 from drcn_engine.run import digests, render
 from drcn_engine.run.file_footage import FileFootage
 from drcn_engine.weights import SHIPPED_WEIGHTS
-from tests.shots import frame, make_shot
-from tests.studio import drcn, files_in
+from tests.shots import frame, make_shot, write_image
+from tests.studio import drcn, files_in, studio_plugin
 
 STORED = Path(__file__).parents[1] / "fixtures" / "farm"
 
@@ -95,9 +95,12 @@ main()
     assert [(one["state"], one["reasons"]) for one in report(folder)] == [("done", [])]
 
 
-def test_a_task_that_the_scheduler_stops_says_so(job_file, folder, monkeypatch):
+@pytest.mark.parametrize("notice", ["SIGTERM", "SIGBREAK"])
+def test_a_task_that_the_scheduler_stops_says_so(job_file, folder, monkeypatch, notice):
+    if not hasattr(signal, "SIGBREAK"):  # only Windows has it, so a signal that is otherwise ignored stands in
+        monkeypatch.setattr(signal, "SIGBREAK", signal.SIGWINCH, raising=False)
     submit(folder, job_file)
-    monkeypatch.setattr(render, "prepared", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(render, "prepared", lambda *_: signal.raise_signal(getattr(signal, notice)))
     assert "openjd_fail: Stopped." in task(folder, "render", expect=130).stdout
     (stopped,) = report(folder, expect=1)
     assert stopped["state"] == "failed" and stopped["reasons"][0].endswith("It was stopped.")
@@ -227,3 +230,85 @@ def test_a_stored_plan_loads_and_a_newer_or_damaged_one_is_refused(tmp_path):
     for text, message in [(json.dumps({**plan, "version": 2}), "Update drcn"), ("{", "damaged")]:
         (tmp_path / "farm.json").write_text(text)
         assert message in drcn("farm-report", tmp_path, expect=2).stderr
+
+
+def redeliver(shot):
+    write_image(frame(shot.plate, 1006), 2 * shot.plates[-1])
+
+
+@pytest.mark.parametrize("overwrite", [[], ["--overwrite"]])
+def test_a_chunk_refuses_inputs_that_changed_since_another(shot, job_file, folder, plain_engine, overwrite):
+    submit(folder, job_file, options=overwrite)
+    task(folder, "render", "1001-1003")
+    redeliver(shot)
+    assert "changed since frames 1001-1003" in task(folder, "render", "1004-1006", expect=2).stderr
+    assert len(files_in(shot.output.parent)) == 3 and report(folder, expect=1)[0]["state"] == "failed"
+
+    submit(folder, job_file, options=["--overwrite"])
+    for frames in ["1004-1006", "1001-1003"]:
+        task(folder, "render", frames)
+    assert report(folder)[0]["state"] == "done"
+
+
+def test_a_chunk_refuses_a_base_that_changed_since_another(shot, folder, tmp_path, plain_engine):
+    drcn_engine.inpaint(shot.job())
+    shot.job(base=shot.output, frames="1003", shot="sh010", output=tmp_path / "v2").save(tmp_path / "notes.yaml")
+    submit(folder, tmp_path / "notes.yaml", options=["--device", "cpu"])
+    task(folder, "render", "1001-1003")
+    drcn_engine.inpaint(shot.job(grow=1, overwrite=True))
+    assert "inputs have changed" in task(folder, "render", "1004-1006", expect=2).stderr
+
+
+def test_chunks_that_ran_at_once_on_different_inputs_are_not_done(shot, job_file, folder, plain_engine, monkeypatch):
+    submit(folder, job_file)
+    monkeypatch.setattr("drcn_engine.farm.task.attempts_at", lambda *_: [])  # neither had ended when the other began
+    task(folder, "render", "1001-1003")
+    redeliver(shot)
+    task(folder, "render", "1004-1006")
+    (mixed,) = report(folder, expect=1)
+    assert mixed["state"] == "failed" and "1001-1003 and 1004-1006 were made from different" in mixed["reasons"][0]
+
+
+def test_a_retried_publish_makes_no_second_version(job_file, folder, tmp_path, plain_engine):
+    options, versions = ["--publish-root", tmp_path / "root"], tmp_path / "root/sh010/paint/cleanplate"
+    submit(folder, job_file, options=options)
+    task(folder, "render")
+    task(folder, "publish")
+    shutil.rmtree(folder / "attempts")  # as if it was killed before it could say so
+    drcn("publish", "--job", job_file, "--root", tmp_path / "root")
+    assert f"Published {versions / 'v001'}" in task(folder, "publish").stdout
+    assert sorted(os.listdir(versions)) == ["v001", "v002"]
+
+    submit(folder, job_file, options=options)
+    assert f"Published {versions / 'v003'}" in task(folder, "publish").stdout
+
+
+def test_a_retry_that_fails_leaves_the_version_of_the_first_try(job_file, folder, tmp_path, plain_engine):
+    plugins = studio_plugin(tmp_path / "studio", 3.1, "assert instance.data['drcnIsNew'], instance.data['folderPath']")
+    options = ["--publish-root", tmp_path / "root", "--plugins", plugins, "--folder-path", "/sq01/{shot}"]
+    submit(folder, job_file, options=options)
+    task(folder, "render")
+    task(folder, "publish")
+    assert "AssertionError: /sq01/sh010" in task(folder, "publish", expect=1).stderr
+    assert os.listdir(tmp_path / "root/sh010/paint/cleanplate") == ["v001"]
+
+
+def test_each_task_keeps_a_log_with_its_progress_and_its_failure(shot, job_file, folder, plain_engine, monkeypatch):
+    submit(folder, job_file)
+    task(folder, "render", "1001-1002")
+    frame(shot.matte, 1006).unlink()
+    task(folder, "render", "1003-1004", expect=2)
+    monkeypatch.setattr("drcn_engine.farm.task.analyse", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        task(folder, "analyse")
+    bug, done, failed = (path.read_text() for path in sorted((folder / "logs").iterdir()))
+    assert "Traceback" in bug and "openjd_progress: 100" in done and "Error: The matte" in failed
+
+
+def test_a_task_outlives_a_log_and_a_report_that_cannot_be_written(shot, job_file, folder, plain_engine):
+    submit(folder, job_file)
+    (folder / "logs").touch()
+    (folder / "report.json").unlink()
+    (folder / "report.json").mkdir()
+    task(folder, "render")
+    assert report(folder)[0]["state"] == "done"

@@ -10,7 +10,7 @@ from tests.shots import make_shot
 
 @pytest.fixture(autouse=True)
 def _no_studio(monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("PYBLISH", "DRCN_PUBLISH"))]:
+    for name in [name for name in os.environ if name.startswith(("PYBLISH", "DRCN_PUBLISH", "DRCN_FOLDER", "OCIO"))]:
         monkeypatch.delenv(name)
 
 

@@ -8,6 +8,7 @@ import pyblish.util
 import pytest
 
 from drcn_engine.publish import PLUGIN_PATH
+from drcn_engine.review.viewer import BUILT_IN_CONFIG
 from tests.studio import drcn, files_in, studio_plugin
 
 SCRIPT = Path(__file__).parents[1] / "fixtures" / "hosts" / "comp_v1.nk"
@@ -73,13 +74,13 @@ def studio_publish(monkeypatch, *more_paths, **data):
 
 
 def test_a_studios_own_pyblish_gets_instances_shaped_as_ayons(shot, job_file, monkeypatch):
-    context = studio_publish(monkeypatch, drcnJobs=str(job_file))
+    context = studio_publish(monkeypatch, drcnJobs=str(job_file), drcnFolderPath="/shots/sq01/{shot}")
     assert all(result["success"] for result in context.data["results"])
     (instance,) = context
     expected = {
         "productName": "cleanplate",
         "productType": "plate",
-        "folderPath": "/sh010",
+        "folderPath": "/shots/sq01/sh010",
         "task": "paint",
         "frameStart": 1002,
         "frameEnd": 1003,
@@ -90,9 +91,19 @@ def test_a_studios_own_pyblish_gets_instances_shaped_as_ayons(shot, job_file, mo
     assert {key: instance.data[key] for key in expected} == expected
     frames, *single_files = instance.data["representations"]
     assert frames["files"] == [f"clean.{number}.exr" for number in shot.numbers]
-    assert (frames["stagingDir"], frames["colorspaceData"]) == (str(shot.output.parent), {"colorspace": "ACEScg"})
+    assert frames["stagingDir"] == str(shot.output.parent)
+    config = {"path": BUILT_IN_CONFIG, "template": BUILT_IN_CONFIG}
+    assert frames["colorspaceData"] == {"colorspace": "ACEScg", "config": config}
     assert {one["name"] for one in single_files} == {"review", "thumbnail", "manifest", "job"}
     assert all(Path(one["stagingDir"], one["files"]).is_file() for one in single_files)
+
+
+def test_the_frames_name_the_shows_ocio_config_by_a_path_that_exists(job, tmp_path, monkeypatch):
+    (tmp_path / "show.ocio").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OCIO", "show.ocio")
+    (instance,) = studio_publish(monkeypatch, drcnJobs=job)
+    assert Path(instance.data["representations"][0]["colorspaceData"]["config"]["path"]) == tmp_path / "show.ocio"
 
 
 def test_in_a_studios_own_pyblish_a_failed_extractor_still_stops_the_version(job_file, root, tmp_path, monkeypatch):

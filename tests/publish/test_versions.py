@@ -47,7 +47,7 @@ def test_a_version_holds_frames_movie_thumbnail_and_a_true_manifest(shot, job_fi
     assert cv2.imread(str(folder / "thumbnail.jpg")).std() > 5
 
     manifest = read_manifest(folder)
-    assert manifest.keys() == read_manifest(STORED).keys()
+    assert manifest.keys() == {*read_manifest(STORED), "request"}
     assert (manifest["status"], manifest["version"], manifest["comment"]) == ("pending review", 1, "wire gone")
     assert (manifest["frame_start"], manifest["frame_end"], manifest["colorspace"]) == (1002, 1003, "ACEScg")
     assert manifest["engine_version"] == drcn_engine.__version__

@@ -1,9 +1,12 @@
+import os
 from typing import Any
 
 import pyblish.api
 
 from drcn_engine.publish import FAMILY
 from drcn_engine.publish.inspection import inspect
+from drcn_engine.publish.instances import absolute
+from drcn_engine.review.viewer import BUILT_IN_CONFIG
 
 
 class CollectDrcnFrames(pyblish.api.InstancePlugin):
@@ -37,5 +40,11 @@ class CollectDrcnFrames(pyblish.api.InstancePlugin):
             "tags": [],
         }
         if data["colorspace"]:
-            frames["colorspaceData"] = {"colorspace": data["colorspace"]}
+            config = os.environ.get("OCIO") or BUILT_IN_CONFIG
+            config = absolute(config) if os.path.exists(config) else config
+            # AYON converts no colours without the config. It fills in its own roots, if any, in the template.
+            frames["colorspaceData"] = {
+                "colorspace": data["colorspace"],
+                "config": {"path": config, "template": config},
+            }
         data["representations"].append(frames)

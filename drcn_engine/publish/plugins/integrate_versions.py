@@ -28,10 +28,11 @@ class IntegrateDrcnVersions(pyblish.api.ContextPlugin):
             versions = []
             for ready in drafts:
                 versions.append(ready.commit())
-                undo.callback(withdraw, ready.destination.folder(versions[-1]))
+                if versions[-1].is_new:
+                    undo.callback(withdraw, versions[-1].folder)
             undo.pop_all()
-        for (instance, destination), version in zip(targets, versions, strict=True):
-            instance.data.update(version=version, drcnPublished=str(destination.folder(version)))
+        for (instance, _), version in zip(targets, versions, strict=True):
+            instance.data.update(version=version.number, drcnPublished=str(version.folder), drcnIsNew=version.is_new)
 
 
 def _transfers(instance: Any) -> Iterator[Transfer]:
