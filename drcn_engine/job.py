@@ -24,6 +24,8 @@ from pydantic import (
 )
 
 from drcn_engine.errors import InputError
+from drcn_engine.files.disk import write_whole
+from drcn_engine.versioning import check_format
 
 FORMAT_VERSION = 1
 PATH_FIELDS = ("plate", "output", "matte", "holdout", "surface", "clean_frames", "base", "weights", "cache")
@@ -151,8 +153,7 @@ class Job(BaseModel):
 
     def __init__(self, /, **fields: Any) -> None:
         version = str(fields.get("version"))
-        if version.isdecimal() and int(version) > FORMAT_VERSION:
-            raise InputError(f"The job is format {version}, but this drcn reads up to {FORMAT_VERSION}. Update drcn.")
+        check_format("The job", int(version) if version.isdecimal() else 0, FORMAT_VERSION)
         try:
             super().__init__(**fields)
         except ValidationError as error:
@@ -216,15 +217,14 @@ class Job(BaseModel):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a job file, with paths relative to it so that the folder can move."""
-        path = Path(path)
+        path = Path(os.path.realpath(path))
         if path.exists() and path.suffix.lower() not in (".yaml", ".yml", ".json"):
             raise InputError(f"{path} exists and is not a job file. End the name in .yaml.")
         folder = path.parent.resolve()
         fields = {"version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}
         fields = _map_paths(fields, lambda text: _for_file(Path(text), folder))
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            path.write_text(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=10_000), encoding="utf-8")
+            write_whole(path, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=10_000))
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 

@@ -7,6 +7,7 @@ import click
 import drcn_engine
 from drcn_engine.cli.progress import STAGE_SHARES, show_progress
 from drcn_engine.cli.wording import print_summary
+from drcn_engine.files.disk import settled
 
 
 @click.command()
@@ -21,6 +22,7 @@ def demo(folder: Path, width: int, length: int) -> None:
     from drcn_engine.demo import write_shot
     from drcn_engine.review import open_result, save_picture
 
+    folder = settled(folder)
     with show_progress("bar", shares={"generate": 0.5, **STAGE_SHARES}) as progress:
         job = write_shot(folder, width, length, progress)
         summary = drcn_engine.inpaint(job.replace(overwrite=True), progress)

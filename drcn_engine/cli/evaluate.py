@@ -19,7 +19,7 @@ COLUMNS = {  # by measure: heading, scale and decimals
     "truth_warp": ("Truth's warp", 1e3, 3),
     "lpips": ("LPIPS", 1, 4),
 }
-SEQUENCE_OPTIONS = ("matte", "matte_channel", "encoding")
+SEQUENCE_OPTIONS = ("matte", "matte_channel", "matte_id", "matte_threshold", "encoding")
 DATASET_OPTIONS = ("clip_list", "masks", "size", "max_frames", "seed", "quality", "device", "weights")
 _PATH = click.Path(path_type=Path)
 
@@ -36,7 +36,7 @@ def _size(ctx: click.Context, option: click.Parameter, text: str) -> tuple[int, 
 @click.command()
 @click.argument("result", required=False, type=_PATH)
 @click.option("--truth", type=_PATH, help="What RESULT should have been.")
-@job_flags("matte", "matte_channel", "encoding")
+@job_flags(*SEQUENCE_OPTIONS)
 @click.option("--dataset", type=_PATH, help="A DAVIS or YouTube-VOS folder, or any folder with a folder for each clip.")
 @click.option("--list", "clip_list", type=_PATH, help="A text file naming the clips to use, one a line.")
 @click.option("--masks", type=click.Choice(MASK_KINDS), multiple=True, help="Mask kinds to use. Default: all three.")
@@ -62,7 +62,7 @@ def evaluate(
         typed = ctx.get_parameter_source(str(option.name)) is click.core.ParameterSource.COMMANDLINE
         if typed and option.name in options and option.name not in allowed:
             raise click.UsageError(f"{option.opts[0]} does not apply to {'--dataset' if dataset else 'a RESULT'}.")
-    given = {name: options[name] for name in allowed if options[name] is not None}
+    given = {name: options[name] for name in allowed if options[name] not in (None, ())}
 
     from drcn_engine.evaluate.datasets import score_dataset
     from drcn_engine.evaluate.metrics import average, load_lpips
@@ -72,7 +72,7 @@ def evaluate(
     report: dict[str, Any]
     with show_progress("bar", shares={}) as progress:
         if dataset:
-            kinds = given.pop("masks") or MASK_KINDS
+            kinds = given.pop("masks", MASK_KINDS)
             clips = score_dataset(dataset, kinds, perceptual=perceptual, progress=progress, **given)
             rows = {kind: average(figures.values()) for kind, figures in clips.items()}
             rows["mean"] = average(list(rows.values()))

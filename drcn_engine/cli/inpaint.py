@@ -1,17 +1,22 @@
 """`drcn inpaint`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import drcn_engine
 from drcn_engine.cli.batch import run_jobs
 from drcn_engine.cli.options import JobCommand, job_files_option, job_flags
-from drcn_engine.cli.progress import progress_option
+from drcn_engine.cli.progress import Progress, progress_option
 from drcn_engine.cli.wording import print_plan, print_summary
 from drcn_engine.errors import InputError
+from drcn_engine.files.disk import settled
 from drcn_engine.job import Job
+
+if TYPE_CHECKING:
+    from drcn_engine.run.planning import Plan
+    from drcn_engine.run.summary import Summary
 
 
 @click.command(cls=JobCommand)
@@ -35,24 +40,38 @@ def inpaint(job_files: tuple[Path, ...], save_job: Path | None, dry_run: bool, p
     if save_job and len(job_files) > 1:
         raise click.UsageError("--save-job writes one job, and this is a batch. Save them one at a time.")
 
-    def saved(job: Job) -> Job:
-        if save_job:
-            # Consent to overwrite is for this run, and not for whoever runs the file later.
-            _save(job.replace(overwrite=False) if flags["overwrite"] else job, save_job, job.overwrite)
-        return job
+    def save(job: Job) -> None:
+        if save_job:  # consent to overwrite is for this run, and not for whoever runs the file later
+            (job.replace(overwrite=False) if flags["overwrite"] else job).save(save_job)
+
+    def plan(job: Job, _: Progress) -> "Plan":
+        _check_replaceable(save_job, job)
+        planned = drcn_engine.plan(job)
+        save(job)
+        return planned
+
+    def render(job: Job, tell: Progress) -> "Summary":
+        def tell_and_save(stage: str, done: int, total: int) -> None:
+            if stage == "check" and done == total:
+                save(job)
+            tell(stage, done, total)
+
+        _check_replaceable(save_job, job)
+        return drcn_engine.inpaint(job, tell_and_save)
 
     if dry_run:
-        run_jobs(job_files, flags, progress, lambda job, _: drcn_engine.plan(saved(job)), print_plan)
+        run_jobs(job_files, flags, progress, plan, print_plan)
     else:
-        run_jobs(job_files, flags, progress, lambda job, tell: drcn_engine.inpaint(saved(job), tell), print_summary)
+        run_jobs(job_files, flags, progress, render, print_summary)
 
 
-def _save(job: Job, path: Path, overwrite: bool) -> None:
+def _check_replaceable(path: Path | None, job: Job) -> None:
+    if path is None:
+        return
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"Cannot save the job as {path}. End the name in .yaml.")
-    if path.exists() and not overwrite and not _is_job_for(path, job):
+    if settled(path).exists() and not job.overwrite and not _is_job_for(settled(path), job):
         raise InputError(f"{path} exists, and is not a job for this plate. Give --overwrite, or choose another name.")
-    job.save(path)
 
 
 def _is_job_for(path: Path, job: Job) -> bool:

@@ -9,13 +9,13 @@ import numpy as np
 
 from drcn_engine.errors import InputError
 from drcn_engine.evaluate.metrics import Figures, Perceptual, Picture, score
-from drcn_engine.files.encoding import declared_encoding, measured_encoding
+from drcn_engine.files.encoding import choose_encoding
 from drcn_engine.files.frames import read_header, read_picture
 from drcn_engine.files.header import place
 from drcn_engine.files.sequence import describe_frames, find_sequence
-from drcn_engine.footage import Encoding, Mask, Masks
+from drcn_engine.footage import Encoding, Mask
 from drcn_engine.job import Job
-from drcn_engine.run.driver import Progress, quiet, spread
+from drcn_engine.run.driver import Progress, quiet
 from drcn_engine.run.shot import Shot, open_shot
 
 
@@ -29,17 +29,17 @@ def score_sequences(
 ) -> tuple[Figures, Encoding]:
     """The figures over all of the result's frames, and the encoding that they assume.
 
-    `controls` are the job fields `matte`, `matte_channel` and `encoding`.
+    `controls` are the job fields of the matte, and `encoding`.
     """
     results, truths = find_sequence(result).paths, find_sequence(truth).paths
     if missing := results.keys() - truths.keys():
         raise InputError(f"{truth} lacks {describe_frames(missing)} of the result. Frames are paired by number.")
-    picks = [truths[number] for number in spread(list(results))[:3]]
+    headers = [read_header(truths[number]) for number in results]
     encoding = controls.pop("encoding", "auto")
-    encoding = _encoding_of(picks) if encoding == "auto" else encoding
-    if encoding not in get_args(Encoding):
+    if encoding not in ("auto", *get_args(Encoding)):
         raise InputError(f"--encoding cannot be {encoding!r}. Choose auto, linear, log or display.")
-    window = read_header(picks[0]).display
+    encoding, _ = choose_encoding(encoding, None, headers, ((read_picture(header.path), None) for header in headers))
+    window = headers[0].display
 
     def frames(shot: Shot | None) -> Iterator[tuple[Picture, Picture, Mask | None]]:
         for done, number in enumerate(results, 1):
@@ -59,12 +59,6 @@ def score_sequences(
             span = f"{min(results)}-{max(results)}"
             shot = stack.enter_context(open_shot(Job(plate=truth, output="unwritten", context=span, **controls)))
         return score(frames(shot), perceptual), encoding
-
-
-def _encoding_of(paths: list[Path]) -> Encoding:
-    pictures = map(read_picture, paths)
-    unmatted = ((pixels, Masks(np.zeros(pixels.shape[:2], bool))) for pixels in pictures)
-    return (declared_encoding(read_header(paths[0]), None) or measured_encoding(unmatted))[0]
 
 
 def _read(path: Path, shape: tuple[int, int]) -> Picture:

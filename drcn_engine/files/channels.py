@@ -7,7 +7,9 @@ from drcn_engine.errors import InputError
 from drcn_engine.files.header import Header
 
 _ROLES = {"red": "r", "green": "g", "blue": "b", "alpha": "a"}
-_MAIN_LAYER = re.compile(r"|rgba?|beauty|c|colou?r|main|plate|image|default|(.*\.)?combined|subimage0*")
+# Names of the main picture, the surest first: a renderer's "color" may be its albedo.
+_MAIN_NAMES = (r"", r"rgba?", r"beauty|(.*\.)?combined", r"c|colou?r|main|plate|image|default|subimage0*")
+_MAIN_LAYER = re.compile("|".join(_MAIN_NAMES))
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,14 @@ def colour_channels(header: Header, view: str | None = None, layer: str | None =
         for role, channel in roles.items()
         if role != "a" or len(roles) == len(groups) == 1
     ]
-    main = [[c for c in colour if not c[0].layer], [g for g in grey if (g[0].layer, g[0].role) == ("", "y")]]
-    for options in (main[0][:1], main[1][:1], colour, grey):
-        if len(options) == 1:
-            return options[0]
+    luminance = [group for group in grey if group[0].role == "y"]
+    main = [
+        [group for group in groups if re.fullmatch(names, group[0].prefix)]
+        for groups in (colour, luminance)
+        for names in _MAIN_NAMES
+    ]
+    options = next(filter(None, [*main, colour, grey]), [])
+    if len(options) == 1:
+        return options[0]
     problem = "does not say which layer is the picture" if layer is None else f"has no colour layer {layer!r}"
     raise InputError(f"{header.path} {problem}. Choose one with --layer; its channels are {listed(every)}.")

@@ -1,13 +1,19 @@
-"""Writing a file whole or not at all, and telling whether one has changed."""
+"""Writing a file whole or not at all and never over an input, and telling whether one has changed."""
 
 import contextlib
 import hashlib
 import os
 import re
+import tempfile
+import time
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from drcn_engine.errors import InputError
+
+RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1, 2, 4)  # between attempts to replace a file that another program holds
 
 
 class Stamp(NamedTuple):
@@ -29,20 +35,72 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def settled(path: Path) -> Path:
+    """`path` without "..", so that a folder not yet made cannot hide what it leads to."""
+    return Path(os.path.realpath(path)) if ".." in path.parts else path
+
+
+def _identity(path: Path) -> object:
+    """The same for every spelling of a file: by "..", link, mount or case."""
+    try:
+        status = settled(path).stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
+
+
+def check_not_inputs(paths: Iterable[Path], inputs: Iterable[Path], remedy: str = "Choose another -o") -> None:
+    """Every command asks this of what it is about to write."""
+    existing = {identity: path for path in reversed(list(paths)) if (identity := _identity(path))}
+    for identity in map(_identity, sorted(inputs) if existing else ()):
+        if identity in existing:
+            raise InputError(f"{existing[identity]} is an input, and inputs are never written. {remedy}.")
+
+
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a hidden name to write to, which becomes `path` if the block ends well."""
+    path = settled(path.parent) / path.name
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.part")
     try:
         yield partial
         try:
-            os.replace(partial, path)
+            patient_replace(partial, path)
         except FileNotFoundError:
             if not path.exists():  # otherwise another process finished this file first, and swept ours away
                 raise
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def patient_replace(source: Path, target: Path) -> None:
+    """`os.replace`. Windows and its shares refuse that while a viewer or a virus scanner has either file open."""
+    for seconds in RETRY_SECONDS:
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(seconds)
+    os.replace(source, target)
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """`atomic`, for what is already in memory. Text is written as UTF-8."""
+    with atomic(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def utf8_name(path: Path) -> Iterator[str]:
+    """A name for the file that the image libraries take: a link, if the file's own name is not UTF-8."""
+    if not re.search(r"[\ud800-\udfff]", str(path)):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory(prefix="drcn-") as folder:
+        link = Path(folder, f"file{path.suffix}")
+        link.symlink_to(path.absolute())
+        yield str(link)
 
 
 def sweep(folder: Path, names: Collection[str]) -> None:

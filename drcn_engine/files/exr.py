@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import OpenEXR
 
 from drcn_engine.files import exr_codec
-from drcn_engine.files.disk import stamp_of
+from drcn_engine.files.disk import stamp_of, utf8_name
 from drcn_engine.files.exr_container import (
     LONG_NAMES,
     LOSSY,
@@ -23,8 +24,10 @@ from drcn_engine.files.exr_container import (
     write_container,
 )
 from drcn_engine.files.header import Edit, Header, Part, Planes, check_size, damaged
+from drcn_engine.files.thumbnails import holds_picture
 
 RECORD_PREFIX = "drcn/"
+_CRYPTOMATTE_NAME = re.compile(r"(.*/)?cryptomatte/\w+/name")  # Nuke puts its own prefix in front
 BAND_BYTES = 8 * 2**20  # of all channels together, so that a 50-channel 8K frame is never in memory at once
 
 
@@ -56,8 +59,13 @@ def read_header(path: Path) -> Header:
             tuple(_part(layout) for layout in layouts),
             views=tuple(dict.fromkeys(filter(None, views))),
             colorspace=first.text("colorInteropID"),
-            pixel_aspect=first.unpack("pixelAspectRatio", "f")[0],
+            pixel_aspect=first.unpack("pixelAspectRatio", "f")[0] if "pixelAspectRatio" in first.attributes else 1.0,
             fps=_fps(first),
+            cryptomattes=tuple(
+                dict.fromkeys(
+                    part.text(name) for part in layouts for name in part.attributes if _CRYPTOMATTE_NAME.fullmatch(name)
+                )
+            ),
             record={
                 name.removeprefix(RECORD_PREFIX): first.text(name)
                 for name in first.attributes
@@ -72,8 +80,6 @@ def _part(layout: Layout) -> Part:
         unreadable = "holds deep pixels. Flatten it first"
     elif layout.subsampled:
         unreadable = "has subsampled channels (luminance and chroma). Convert it to RGB first"
-    elif layout.has_levels:
-        unreadable = "is a mip-mapped texture. Save its top level as a plain EXR"
     lossy = layout.compression in LOSSY
     return Part(layout.window, layout.types, layout.text("name"), layout.text("view"), lossy, unreadable)
 
@@ -101,20 +107,28 @@ def read_bands(header: Header, part: int) -> Iterator[tuple[range, Planes]]:
             yield rows, exr_codec.decode(layout.band(rows), container.chunks(part, rows))
 
 
+def read_texts(header: Header) -> dict[str, str]:
+    """The string attributes of every part. They are not kept in the Header, as a manifest may be megabytes."""
+    with _opened(header.path) as container:
+        return {name: text for part in container.layouts for name in part.attributes if (text := part.text(name))}
+
+
 def write_new(planes: Planes, path: Path) -> None:
-    OpenEXR.File({"compression": OpenEXR.ZIP_COMPRESSION}, dict(planes)).write(str(path))
+    with utf8_name(path) as name:
+        OpenEXR.File({"compression": OpenEXR.ZIP_COMPRESSION}, dict(planes)).write(name)
 
 
 def write_edited(header: Header, edit: Edit, path: Path) -> None:
-    """Copy the file as it is, apart from the chunks that hold an edited pixel and the record."""
+    """Copy the file as it is, apart from the chunks that hold an edited pixel, the record and any thumbnail."""
     with _opened(header.path) as container, path.open("wb", buffering=2**20) as file:
-        layouts = list(container.layouts)
-        layouts[edit.part] = layouts[edit.part].with_half_channels(edit.layers)
+        layouts = [_without_thumbnails(layout) for layout in container.layouts]
+        layouts[edit.part] = layouts[edit.part].top_level().with_half_channels(edit.layers)
         if layouts[edit.part].compression in LOSSY:  # a second lossy pass would change the pixels that we keep
             layouts[edit.part] = layouts[edit.part].changed({"compression": ("compression", bytes([ZIP]))})
         layouts[0] = Layout(
             {name: value for name, value in layouts[0].attributes.items() if not name.startswith(RECORD_PREFIX)}
-            | {RECORD_PREFIX + name: ("string", to_bytes(value)) for name, value in edit.record.items()}
+            | {RECORD_PREFIX + name: ("string", to_bytes(value)) for name, value in edit.record.items()},
+            layouts[0].tiled,
         )
         parts = [
             Outgoing.of(layout, _edited_chunks(container, layout, edit))
@@ -123,6 +137,16 @@ def write_edited(header: Header, edit: Edit, path: Path) -> None:
             for number, layout in enumerate(layouts)
         ]
         write_container(file, container.flags | LONG_NAMES * any(len(name) > 31 for name in edit.layers), parts)
+
+
+def _without_thumbnails(layout: Layout) -> Layout:
+    def is_thumbnail(name: str, kind: str, value: bytes) -> bool:
+        is_ours_or_ids = name.startswith(RECORD_PREFIX) or kind == "idmanifest" or "cryptomatte/" in name
+        return kind == "preview" or (not is_ours_or_ids and holds_picture(name, value))
+
+    return Layout(
+        {name: entry for name, entry in layout.attributes.items() if not is_thumbnail(name, *entry)}, layout.tiled
+    )
 
 
 def _edited_chunks(container: Container, new: Layout, edit: Edit) -> list[bytes]:

@@ -41,6 +41,7 @@ class Layout:
     """One part's attributes, and what follows from them."""
 
     attributes: dict[str, Attribute]
+    tiled: bool
 
     def unpack(self, name: str, form: str) -> tuple[Any, ...]:
         return struct.unpack("<" + form, self.attributes[name][1])
@@ -83,12 +84,6 @@ class Layout:
     def compression(self) -> int:
         return self.attributes["compression"][1][0]
 
-    @cached_property
-    def tiled(self) -> bool:
-        return (
-            self.text("type") in ("tiledimage", "deeptile") if "type" in self.attributes else "tiles" in self.attributes
-        )
-
     @property
     def deep(self) -> bool:
         return self.text("type").startswith("deep")
@@ -122,10 +117,16 @@ class Layout:
         return struct.pack("<2i", self.window.y + row * self.chunk_shape[0], size)
 
     def changed(self, attributes: dict[str, Attribute]) -> Self:
-        layout = type(self)(self.attributes | attributes)
+        layout = type(self)(self.attributes | attributes, self.tiled)
         if "chunkCount" in layout.attributes:
             layout.attributes["chunkCount"] = ("int", struct.pack("<i", math.prod(layout.grid)))
         return layout
+
+    def top_level(self) -> Self:
+        """Without the smaller levels of a mip-map, which would still show the object."""
+        if not self.has_levels:
+            return self
+        return self.changed({"tiles": ("tiledesc", struct.pack("<IIB", *self.chunk_shape[::-1], 0))})
 
     def with_half_channels(self, names: Iterable[str]) -> Self:
         channels = self.channels | dict.fromkeys(names, struct.pack("<4i", 1, 0, 1, 1))
@@ -139,9 +140,10 @@ class Layout:
         one = ("float", struct.pack("<f", 1))
         kept = ("channels", "compression", "tiles") if self.tiled else ("channels", "compression")
         return type(self)(
-            {name: self.attributes[name] for name in kept}
+            {name: self.top_level().attributes[name] for name in kept}
             | {"dataWindow": box, "displayWindow": box, "lineOrder": ("lineOrder", b"\0")}
-            | {"pixelAspectRatio": one, "screenWindowWidth": one, "screenWindowCenter": ("v2f", bytes(8))}
+            | {"pixelAspectRatio": one, "screenWindowWidth": one, "screenWindowCenter": ("v2f", bytes(8))},
+            self.tiled,
         )
 
 
@@ -154,7 +156,10 @@ class Container:
         self.flags: int = struct.unpack("<i", self._read(4))[0]
         self.layouts: list[Layout] = []
         while attributes := dict(iter(self._attribute, None)):
-            self.layouts.append(Layout(attributes))
+            # Copied headers leave stray `tiles` and `type` attributes, so a file of one part is what its flags say.
+            by_type = self.flags & (MULTIPART | DEEP)
+            tiled = b"tile" in attributes["type"][1] if by_type else bool(self.flags & TILED)
+            self.layouts.append(Layout(attributes, tiled))
             if not self.flags & MULTIPART:
                 break
         self._tables_at = file.tell()
@@ -234,7 +239,7 @@ class Outgoing:
 
     @classmethod
     def of(cls, layout: Layout, data: Sequence[bytes]) -> Self:
-        decreasing = layout.attributes["lineOrder"][1] == b"\1"
+        decreasing = layout.attributes.get("lineOrder") == ("lineOrder", b"\1")
         order = sorted(range(len(data)), key=lambda chunk: chunk // layout.grid[1], reverse=decreasing)
         return cls(layout, len(data), ((chunk, layout.lead(chunk, len(data[chunk])) + data[chunk]) for chunk in order))
 

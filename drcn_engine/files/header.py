@@ -51,6 +51,12 @@ def place(image: NDArray[Any], window: Window, canvas: Window) -> NDArray[Any]:
     return placed
 
 
+def upright(stored: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """A view of an (H, W, ...) image as it is displayed. Writing to it changes the stored image."""
+    turned = stored.swapaxes(0, 1) if orientation > 4 else stored
+    return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
 def check_size(name: object, window: Window) -> None:
     if max(window.shape) > MAX_SIDE:
         raise InputError(
@@ -88,6 +94,9 @@ class Header:
     colorspace: str = ""  # as tagged
     pixel_aspect: float = 1.0
     fps: float | None = None
+    orientation: int = 1  # as TIFF numbers it. Windows and pixels are always given upright, as they are displayed
+    palette: bool = False
+    cryptomattes: tuple[str, ...] = ()  # the layers that the metadata declares
     record: Mapping[str, str] = field(default_factory=dict)  # what drcn noted when it wrote the frame
 
 

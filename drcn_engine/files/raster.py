@@ -1,4 +1,4 @@
-"""DPX, TIFF, PNG and JPEG frames through OpenImageIO, always as the stored code values."""
+"""DPX, TIFF, PNG and JPEG frames through OpenImageIO, always as the stored code values and upright."""
 
 import contextlib
 import json
@@ -12,11 +12,13 @@ import OpenImageIO as oiio
 from numpy.typing import NDArray
 
 from drcn_engine.errors import DrcnError, InputError
-from drcn_engine.files.disk import stamp_of
+from drcn_engine.files import png
+from drcn_engine.files.disk import stamp_of, utf8_name
 from drcn_engine.files.exr import RECORD_PREFIX
 from drcn_engine.files.exr_container import to_bytes, to_text
-from drcn_engine.files.header import Edit, Header, Part, Planes, Window, check_size, damaged
+from drcn_engine.files.header import Edit, Header, Part, Planes, Window, check_size, damaged, upright
 from drcn_engine.files.samples import to_float
+from drcn_engine.files.thumbnails import holds_picture
 
 _TYPES = {"uint8": "u1", "uint16": "u2", "half": "f2", "float": "f4"}
 # These formats have no free attributes, so the record is added to the end of a text field.
@@ -24,19 +26,22 @@ _RECORD_FIELDS = {"dpx": "dpx:UserData", "tiff": "HostComputer", "png": "drcn"}
 _RECORD = re.compile(r"drcn(\{[^{}]*\})\Z")
 _PNG_END = b"IEND\xaeB`\x82"  # with its checksum
 _LOSSLESS_TIFF = ("none", "lzw", "zip", "packbits")
+_DPX_ORIENTATION_AT = 768  # two bytes
+_REDUCED_IMAGE = 1  # a bit of TIFF's NewSubfileType
 
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     config = oiio.ImageSpec()
     config.attribute("oiio:UnassociatedAlpha", 1)  # or reading multiplies a PNG's colour by its alpha
-    file = oiio.ImageInput.open(str(path), config)
-    if not file:
-        raise damaged(path, oiio.geterror())
-    try:
-        yield file
-    finally:
-        file.close()
+    with utf8_name(path) as name:
+        file = oiio.ImageInput.open(name, config)
+        if not file:
+            raise damaged(path, oiio.geterror())
+        try:
+            yield file
+        finally:
+            file.close()
 
 
 def _record_field(spec: oiio.ImageSpec, format: str) -> str:
@@ -56,7 +61,10 @@ def read_header(path: Path) -> Header:
     stamp = stamp_of(path)
     with _opened(path) as file:
         spec, format = oiio.ImageSpec(file.spec()), file.format_name()
-        window = Window(0, 0, spec.width, spec.height)
+        orientation = spec.get_int_attribute("Orientation")
+        orientation = orientation if 1 <= orientation <= 8 else 1
+        sideways = orientation > 4
+        window = Window(0, 0, *((spec.height, spec.width) if sideways else (spec.width, spec.height)))
         check_size(path, window)
         dtype = np.dtype(_TYPES.get(str(spec.format), "f4"))
         unreadable = ""
@@ -66,13 +74,16 @@ def read_header(path: Path) -> Header:
             unreadable = "is CMYK or Lab. Convert it to RGB"
         elif format == "dpx" and re.search("Cb|Cr", spec.get_string_attribute("dpx:ImageDescriptor")):
             unreadable = "has subsampled or YCbCr channels. Convert it to RGB"
+        elif format == "dpx" and sideways:  # OpenImageIO mistakes the length of its lines
+            unreadable = "is a DPX stored on its side. Save it upright"
         elif _is_cut_off(file, path):
             raise damaged(path, "the file ends early")
-        elif format != "jpeg" and file.seek_subimage(1, 0):
+        elif format != "jpeg" and _has_more_images(file):
             unreadable = "holds several images. Save one image to a file"
     lossy = format == "jpeg" or spec.get_string_attribute("compression").startswith("jpeg")
     bits = 0 if dtype.kind == "f" else max(8, spec.get_int_attribute("oiio:BitsPerSample", 8 * dtype.itemsize))
     fps = spec.get_float_attribute("dpx:FrameRate") or spec.get_float_attribute("dpx:TemporalFrameRate")
+    aspect = spec.get_float_attribute("PixelAspectRatio", 1) or 1
     return Header(
         path,
         stamp,
@@ -81,10 +92,22 @@ def read_header(path: Path) -> Header:
         (Part(window, dict.fromkeys(spec.channelnames, dtype), lossy=lossy, unreadable=unreadable),),
         bits=bits,
         colorspace=spec.get_string_attribute("dpx:Transfer"),
-        pixel_aspect=spec.get_float_attribute("PixelAspectRatio", 1) or 1,
+        pixel_aspect=1 / aspect if sideways else aspect,
         fps=fps if 0 < fps < 1000 else None,
+        orientation=orientation,
+        palette=format == "png" and png.has_palette(path),
         record=_record(_record_field(spec, format)),
     )
+
+
+def _has_more_images(file: oiio.ImageInput) -> bool:
+    """Other than thumbnails, which are left out of the output."""
+    number = 1
+    while file.seek_subimage(number, 0):
+        if not file.spec().get_int_attribute("tiff:subfiletype") & _REDUCED_IMAGE:
+            return True
+        number += 1
+    return False
 
 
 def _is_cut_off(file: oiio.ImageInput, path: Path) -> bool:
@@ -111,13 +134,14 @@ def _read(path: Path) -> tuple[oiio.ImageSpec, NDArray[Any]]:
 
 def read_bands(header: Header) -> Iterator[tuple[range, Planes]]:
     spec, pixels = _read(header.path)
-    yield range(spec.height), {name: pixels[..., channel] for channel, name in enumerate(spec.channelnames)}
+    pixels = upright(pixels, header.orientation)
+    yield range(len(pixels)), {name: pixels[..., channel] for channel, name in enumerate(spec.channelnames)}
 
 
 def check_conversion(header: Header, format: str, output: object) -> None:
     """A change of format keeps the code values, so it is refused where they would not fit or would mislead."""
     allowed = {"exr": ["exr"], "dpx": ["dpx", "tiff", "exr"]}.get(header.format, ["png", "tiff", "exr"])
-    if header.format == "tiff" and not header.bits:
+    if header.format == "tiff" and (not header.bits or len(header.parts[0].channels) > 4):
         allowed.remove("png")
     if format not in allowed:
         why = (
@@ -128,21 +152,55 @@ def check_conversion(header: Header, format: str, output: object) -> None:
 
 def write_edited(header: Header, edit: Edit, path: Path, format: str) -> None:
     spec, pixels = _read(header.path)
+    shown = upright(pixels, header.orientation)
+    where = np.unravel_index(edit.index, shown.shape[:2])
     for name, values in edit.values.items():
-        pixels.reshape(-1, spec.nchannels)[edit.index, spec.channelnames.index(name)] = values
+        shown[..., spec.channelnames.index(name)][where] = values
+    _drop_thumbnails(spec)
     if format == "exr":
-        spec, pixels = _as_exr(spec, pixels, edit)
+        spec, pixels = _as_exr(spec, shown, edit)
+        spec.attribute("PixelAspectRatio", float(header.pixel_aspect))
     else:
         _set_record(spec, format, edit.record)
-        if format != header.format or header.bits == 8:
-            spec.erase_attribute("oiio:BitsPerSample")
-        if format == "tiff" and spec.get_string_attribute("compression") not in _LOSSLESS_TIFF:
-            spec.attribute("compression", "zip")
-        if format == "tiff" and pixels.dtype == np.float16:
-            spec.attribute("tiff:half", 1)
+        _fit_to_format(spec, header, format)
     file = oiio.ImageOutput.create(format)
-    if not (file and file.open(str(path), spec) and file.write_image(pixels) and file.close()):
-        raise DrcnError(" ".join((file.geterror() if file else oiio.geterror()).split()))
+    with utf8_name(path) as name:
+        if not (file and file.open(name, spec) and file.write_image(pixels) and file.close()):
+            raise DrcnError(" ".join((file.geterror() if file else oiio.geterror()).split()))
+    if format == "png":
+        png.restore_colour_tags(path, header.path if header.format == "png" else None)
+    elif format == "dpx":
+        _restore_dpx_orientation(path, header.orientation)
+
+
+def _drop_thumbnails(spec: oiio.ImageSpec) -> None:
+    for name in [attribute.name for attribute in spec.extra_attribs if attribute.name != "ICCProfile"]:
+        with contextlib.suppress(UnicodeDecodeError):  # Latin-1 text, which the bindings cannot give
+            value = spec.getattribute(name)
+            if holds_picture(name, to_bytes(value) if isinstance(value, str) else np.asarray(value).tobytes()):
+                spec.extra_attribs.remove(name)
+
+
+def _fit_to_format(spec: oiio.ImageSpec, header: Header, format: str) -> None:
+    if format != header.format or header.bits == 8:
+        spec.erase_attribute("oiio:BitsPerSample")
+    if format == "png":
+        spec.tile_width = spec.tile_height = spec.tile_depth = 0
+        spec.attribute("oiio:UnassociatedAlpha", 1)  # or writing divides colour by alpha
+    elif format == "tiff":
+        if spec.get_string_attribute("compression") not in _LOSSLESS_TIFF:
+            spec.attribute("compression", "zip")
+        if spec.format == oiio.HALF:
+            spec.attribute("tiff:half", 1)
+
+
+def _restore_dpx_orientation(path: Path, orientation: int) -> None:
+    """OpenImageIO's writer swaps two orientations that its reader has right."""
+    if code := {3: 3, 4: 2}.get(orientation):
+        with path.open("r+b") as file:
+            big_endian = file.read(4) == b"SDPX"
+            file.seek(_DPX_ORIENTATION_AT)
+            file.write(code.to_bytes(2, "big" if big_endian else "little"))
 
 
 def _set_record(spec: oiio.ImageSpec, format: str, record: Mapping[str, str]) -> None:
@@ -155,7 +213,9 @@ def _set_record(spec: oiio.ImageSpec, format: str, record: Mapping[str, str]) ->
 
 
 def _as_exr(spec: oiio.ImageSpec, pixels: NDArray[Any], edit: Edit) -> tuple[oiio.ImageSpec, NDArray[Any]]:
-    """Code values scaled to 0..1 as 32-bit float. Nothing is linearised."""
+    """Code values scaled to 0..1 as 32-bit float, and upright, since EXR has no orientation. Nothing is linearised."""
+    spec.full_height, spec.full_width = spec.height, spec.width = pixels.shape[:2]
+    spec.erase_attribute("Orientation")
     layers = np.zeros((spec.height * spec.width, len(edit.layers)), np.float32)
     for channel, values in enumerate(edit.layers.values()):
         layers[edit.index, channel] = values

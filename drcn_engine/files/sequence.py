@@ -155,13 +155,17 @@ def _only_sequence(folder: Path) -> Sequence:
     return find_sequence(min(paths, key=lambda path: len(path.name)))
 
 
+def frame_runs(numbers: Iterable[int]) -> list[range]:
+    """The unbroken runs among these frames, ascending."""
+    runs: list[range] = []
+    for number in sorted(set(numbers)):
+        first = runs.pop().start if runs and runs[-1].stop == number else number
+        runs.append(range(first, number + 1))
+    return runs
+
+
 def describe_frames(numbers: Iterable[int]) -> str:
     """Such as "frames 1001-1004, 1009"."""
-    runs: list[list[int]] = []
-    for number in sorted(numbers):
-        if runs and number == runs[-1][1] + 1:
-            runs[-1][1] = number
-        else:
-            runs.append([number, number])
-    listed = _listed(str(first) if first == last else f"{first}-{last}" for first, last in runs)
-    return f"frame {listed}" if len(runs) == 1 and runs[0][0] == runs[0][1] else f"frames {listed}"
+    runs = frame_runs(numbers)
+    listed = _listed(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+    return f"frame {listed}" if sum(map(len, runs)) == 1 else f"frames {listed}"

@@ -18,7 +18,7 @@ from drcn_engine.footage import CleanFrame, Pixels
 from drcn_engine.job import Job, frame_range
 from drcn_engine.run.array_footage import ArrayFootage
 from drcn_engine.run.composite import aovs_of, composite, stored_channels
-from drcn_engine.run.driver import Progress, in_order, quiet, spread, start_engine
+from drcn_engine.run.driver import Progress, in_order, quiet, start_engine
 from drcn_engine.run.hole import make_hole
 from drcn_engine.storage.store import Store
 
@@ -83,7 +83,7 @@ def inpaint_arrays(
         numbers,
     )
     if job.encoding == "auto" and plates.dtype.kind == "f":
-        footage.encoding, _ = measured_encoding((footage.plate(n), footage.masks(n)) for n in spread(numbers)[:3])
+        footage.encoding, _ = measured_encoding(((footage.plate(n), footage.masks(n)) for n in numbers), len(numbers))
 
     result, layers = plates.copy(), None
     if aovs is not None:

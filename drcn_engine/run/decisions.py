@@ -8,7 +8,7 @@ import numpy as np
 import drcn_engine
 from drcn_engine.errors import InputError
 from drcn_engine.files.channels import channels_of, listed
-from drcn_engine.files.encoding import declared_encoding, measured_encoding
+from drcn_engine.files.encoding import Frames, choose_encoding
 from drcn_engine.files.mattes import choose_channels
 from drcn_engine.footage import Encoding
 from drcn_engine.job import Job
@@ -108,11 +108,12 @@ def describe(footage: FileFootage, role: str, coverage: str) -> str:
 
 
 def _encoding(footage: FileFootage) -> tuple[Encoding, str]:
-    if footage.job.encoding != "auto":
-        return footage.job.encoding, "as the job says"
-    declared = declared_encoding(footage.inputs.plates[footage.numbers[0]].header, footage.job.colorspace)
-    if declared:
-        return declared
-    judged = spread(footage.numbers)[:3]
-    footage.read_ahead(sorted(judged))
-    return measured_encoding((footage.plate(number), footage.masks(number)) for number in judged)
+    def frames() -> Frames:
+        first, *rest = footage.numbers
+        yield footage.plate(first), footage.masks(first)  # which is enough for most plates
+        footage.read_ahead(rest)
+        yield from ((footage.plate(number), footage.masks(number)) for number in rest)
+        footage.read_ahead(())
+
+    headers = [picture.header for picture in footage.inputs.plates.values()]
+    return choose_encoding(footage.job.encoding, footage.job.colorspace, headers, frames())

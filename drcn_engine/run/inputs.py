@@ -91,7 +91,7 @@ def _sizes(plate: Picture, header: Header) -> str:
 
 
 def survey(job: Job, problems: Problems) -> Inputs:
-    inputs, found = Inputs(), {}
+    inputs, found = Inputs(files={job.weights} if job.weights else set()), {}
     for role, path in (("plate", job.plate), ("matte", job.matte), ("holdout", job.holdout)):
         with problems.noting():
             if path is not None:
@@ -106,6 +106,13 @@ def survey(job: Job, problems: Problems) -> Inputs:
     for path in job.clean_frames:
         with problems.noting():
             _survey_clean(job, path, inputs)
+    return inputs
+
+
+def survey_plate(job: Job, problems: Problems) -> Inputs:
+    """As `survey`, of the plate alone."""
+    inputs = Inputs()
+    _survey_plate(job, find_sequence(job.plate), None, inputs, problems)
     return inputs
 
 

@@ -1,11 +1,12 @@
 """Where a job's frames go, and which of them come from an earlier result."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from drcn_engine.errors import InputError
+from drcn_engine.files.disk import check_not_inputs, settled
 from drcn_engine.files.frames import format_of
 from drcn_engine.files.raster import check_conversion
 from drcn_engine.files.sequence import FORMATS, describe_frames, find_sequence, numbered_pattern, written_pattern
@@ -29,7 +30,7 @@ def survey_outputs(job: Job, inputs: Inputs, problems: Problems) -> Outputs:
         if job.base:
             _survey_base(job, job.base, inputs, outputs, problems)
     with problems.noting():
-        outputs.paths = _paths(job.output, sorted([*inputs.frames, *outputs.copies]), inputs)
+        outputs.paths = output_paths(job.output, sorted([*inputs.frames, *outputs.copies]), inputs.plate_paths)
     if not outputs.paths:
         return outputs
     first = next(iter(outputs.paths.values()))
@@ -43,14 +44,16 @@ def survey_outputs(job: Job, inputs: Inputs, problems: Problems) -> Outputs:
     return outputs
 
 
-def _paths(output: Path, numbers: list[int], inputs: Inputs) -> dict[int, Path]:
+def output_paths(output: Path, numbers: list[int], plate_paths: Mapping[int, Path]) -> dict[int, Path]:
+    """The file of each of these frames, for an output that is a pattern, a folder or one name."""
+    output = settled(output) if output.name == ".." else settled(output.parent) / output.name
     pattern = written_pattern(output)
     if output.is_dir() or not (output.suffix or pattern):
-        return {number: output / inputs.plate_paths[number].name for number in numbers}
+        return {number: output / plate_paths[number].name for number in numbers}
     if output.suffix.lower() not in FORMATS:
         raise InputError(f"Cannot write {output}. End the name in .exr, .dpx, .tif or .png, as in clean.####.exr.")
     numbered = numbered_pattern(output)
-    if not pattern and numbered and len(inputs.plate_paths) > 1 and numbered[1] in inputs.plate_paths:
+    if not pattern and numbered and len(plate_paths) > 1 and numbered[1] in plate_paths:
         pattern = numbered[0]
     if pattern:
         return {number: pattern.path(number) for number in numbers}
@@ -100,23 +103,12 @@ def _join_shares(frames: list[int], before: bool, after: bool, painted: Collecti
 
 
 def check_safe(outputs: Outputs, inputs: Inputs, problems: Problems) -> None:
-    """No input is written over, under any of its names, and the folder will take files."""
-    existing = {number: path for number, path in outputs.paths.items() if path.exists()}
-    taken = {_identity(path) for path in inputs.files if path.exists()} if existing else set()
-    clashes = [number for number, path in existing.items() if _identity(path) in taken]
-    if clashes:
-        problems.errors.append(f"{existing[clashes[0]]} is an input, and inputs are never written. Choose another -o.")
-        outputs.paths = {}
-    if folders := [path for path in existing.values() if path.is_dir()]:
-        problems.errors.append(f"{folders[0]} is a folder. Move it, or choose another -o.")
+    with problems.noting():
+        check_not_inputs(outputs.paths.values(), inputs.files)
 
 
 def check_writable(folder: Path, remedy: str) -> None:
+    folder = settled(folder)
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise InputError(f"Cannot write in {folder}: {nearest} is not a folder that you may write to. {remedy}.")
-
-
-def _identity(path: Path) -> object:
-    status = path.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -12,8 +12,8 @@ from drcn_engine.errors import InputError
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.job import Job
 from drcn_engine.run.decisions import matte_labels
-from drcn_engine.run.inputs import survey
-from drcn_engine.run.outputs import check_safe, check_writable, survey_outputs
+from drcn_engine.run.outputs import check_writable
+from drcn_engine.run.preflight import preflight
 from drcn_engine.run.problems import Problems
 from drcn_engine.run.record import read_record
 from drcn_engine.run.shot import Shot, State, cache_of, weights_digest
@@ -67,10 +67,7 @@ def refusal(path: Path, state: State, others: list[int]) -> str:
 @contextlib.contextmanager
 def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot, Plan]]:
     problems = Problems()
-    inputs = survey(job, problems)
-    outputs = survey_outputs(job, inputs, problems)
-    inputs.files.update([job.weights] if job.weights else [])
-    check_safe(outputs, inputs, problems)
+    inputs, outputs = preflight(job, problems)
     _check_machine(job, problems)
     numbers = [number for number in outputs.paths if chunk is None or number in chunk]
 

@@ -10,8 +10,9 @@ from drcn_engine.files.frames import read_header
 from drcn_engine.job import Job
 from drcn_engine.run.decisions import HOLE_FIELDS, describe, open_footage
 from drcn_engine.run.digests import digests_of
-from drcn_engine.run.inputs import Inputs, survey
-from drcn_engine.run.outputs import Outputs, survey_outputs
+from drcn_engine.run.inputs import Inputs
+from drcn_engine.run.outputs import Outputs
+from drcn_engine.run.preflight import preflight
 from drcn_engine.run.problems import Problems
 from drcn_engine.run.record import Record
 from drcn_engine.storage.store import Store, default_folder, key_of
@@ -85,8 +86,7 @@ class Shot:
 def open_shot(job: Job) -> Shot:
     """Raises InputError with every problem of the inputs. Output frames may exist or not."""
     problems = Problems()
-    inputs = survey(job, problems)
-    outputs = survey_outputs(job, inputs, problems)
+    inputs, outputs = preflight(job, problems)
     with problems.noting():
         weights_digest(job)
     problems.raise_any()

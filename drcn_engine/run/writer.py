@@ -12,7 +12,7 @@ from drcn_engine.footage import Fill, Pixels
 from drcn_engine.run.composite import AOV_NAMES, aovs_of, composite, stored_channels
 from drcn_engine.run.hole import Hole
 from drcn_engine.run.planning import refusal
-from drcn_engine.run.record import Record, hole_digest
+from drcn_engine.run.record import Record, change_checksum, hole_digest, pack_region
 from drcn_engine.run.shot import Shot
 
 
@@ -21,7 +21,10 @@ def write_frame(shot: Shot, number: int, hole: Hole, fill: Fill, device: str) ->
     inside = shot.inputs.canvas.overlap(picture.window)
     types = picture.header.parts[picture.part].channels
     names = [channel.name for channel in picture.channels]
-    values, decoded = {}, {}
+    window_hole = hole.masks.hole[inside]
+    window_index, values, decoded = np.flatnonzero(window_hole), {}, {}
+    under = np.zeros((0, 3), np.float32)
+    stored = list(under.T[: len(names)])
     if count:
         plate, index = shot.footage.plate(number), np.flatnonzero(hole.masks.hole)
         under = plate.reshape(-1, 3).take(index, axis=0)
@@ -44,13 +47,15 @@ def write_frame(shot: Shot, number: int, hole: Hole, fill: Fill, device: str) ->
         shot.version,
         shot.weights,
         device=device if count else "",
-        hole=hole_digest(hole.masks.hole[inside]),
+        hole=hole_digest(window_hole),
         pixels=count,
         confidence=round(float(fill.confidence.mean()), 4) if count else 1.0,
         invented=round(float(fill.invented.mean()), 4) if count else 0.0,
         overlap=hole.overlap,
+        checksum=change_checksum(window_index, list(under.T[: len(names)]), stored),
+        region=pack_region(window_hole) if shot.job.shadows == "remove" else "",
     )
-    edit = Edit(picture.part, np.flatnonzero(hole.masks.hole[inside]), values, layers, record.as_text(), decoded)
+    edit = Edit(picture.part, window_index, values, layers, record.as_text(), decoded)
     _check_still_free(shot, number)
     write_edited(picture.header, edit, shot.outputs.paths[number])
     return record

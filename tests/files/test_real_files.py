@@ -9,7 +9,7 @@ from drcn_engine.files.frames import read_header
 from tests import exrs
 from tests.shots import read_image, read_spec, write_image
 
-REFUSED = {"deep_Trunks.exr": "deep pixels", "Rec709_YC.exr": "subsampled", "ColorCodedLevels.exr": "mip-mapped"}
+REFUSED = {"deep_Trunks.exr": "deep pixels", "Rec709_YC.exr": "subsampled"}
 
 
 def test_every_file_comes_back_exact_outside_the_matte_or_is_refused_with_its_cause(shared, tmp_path, plain_engine):
@@ -35,7 +35,7 @@ def test_every_file_comes_back_exact_outside_the_matte_or_is_refused_with_its_ca
         assert (before[hole] != after[hole]).any(), path
         if path.suffix == ".exr":
             lossy = exrs.read(plate)[0][0]["compression"].name[:3] in ("B44", "DWA", "PXR")
-            changed = exrs.changes(plate, output, ["compression"] if lossy else [])
+            changed = exrs.changes(plate, output, ["preview", "tiles", *["compression"] * lossy])
             assert {name.removeprefix("albedo.") for _, name in changed} <= set("RGB"), path
             assert not any(part or where[~hole].any() for (part, _), where in changed.items()), path
 

@@ -1,0 +1,18 @@
+"""Recognising pictures in metadata. An output drops them, because they would still show the object."""
+
+import re
+
+_SMALLEST_BYTES = 64  # a shorter value is a flag or a size
+_NAME = re.compile(r"thumb|preview|postage|makernote", re.IGNORECASE)
+_PATH = re.compile(rb"[ -~]*\.[A-Za-z0-9]{2,4}")
+# The start of a JPEG or a PNG: as bytes, as base64 (XMP) and as hexadecimal (ImageMagick's profiles).
+_PICTURE = re.compile(
+    rb"\xff\xd8\xff[\xdb\xe0-\xef]|\x89PNG\r\n|/9j/[24][A-Za-z0-9]|iVBORw0KGgo|ffd8ff(db|e)|89504e470d0a"
+)
+_LINE_BREAK = re.compile(rb"(?<=[0-9a-f])\n")
+
+
+def holds_picture(name: str, value: bytes) -> bool:
+    if len(value) < _SMALLEST_BYTES or _PATH.fullmatch(value):
+        return False
+    return bool(_NAME.search(name) or _PICTURE.search(_LINE_BREAK.sub(b"", value)))
