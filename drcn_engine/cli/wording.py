@@ -48,7 +48,10 @@ def print_plan(plan: "Plan") -> None:
 
 def _shot_rows(summary: "Summary") -> dict[str, str]:
     stages = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in summary.seconds.items())
+    bars = zip(summary.bars, ("top", "bottom", "left", "right"), strict=False)
     return {
+        "Motion": summary.motion,
+        "Bars": ", ".join(f"{depth} px {side}" for depth, side in bars if depth),
         "Cuts": _frames(summary.cuts, ": a new take starts, and nothing is pulled across"),
         "Encoding": f"{summary.encoding} ({summary.encoding_reason})",
         "Time": f"{duration(sum(summary.seconds.values()))}{summary.device and f' on {summary.device}'} ({stages})",

@@ -1,12 +1,16 @@
 """What a run did, and where the artist should look."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from drcn_engine.files.sequence import describe_frames
+from drcn_engine.job import Job
 from drcn_engine.run.record import Record
+from drcn_engine.screening import Screening
 
 LEAST_CONFIDENT = 5
+SEPARATE_DIP = 0.05  # confidence must recover by this much between two faults
 WORTH_PAINTING = 0.01  # of a frame's hole
 
 
@@ -22,15 +26,18 @@ class Summary:
     encoding_reason: str
     device: str  # empty if nothing needed filling
     hole_pixels: int
-    confidence: float  # 0..1, the mean over the holes' pixels
+    confidence: float  # 0..1, the mean of the frames', each weighted by its hole
     invented: float  # 0..1, the share of those pixels that no frame showed
-    least_confident: list[int]  # frames, the worst first
+    least_confident: list[int]  # one frame for each fault, the worst first
     paint_frame: int | None  # where a clean frame would replace the most invention
     holdout_overlap: int  # pixels of the matte that the holdout kept
     holdout_frames: list[int]  # the frames that have some
     cuts: list[int]  # the frames that start a new take
     warnings: list[str]
     seconds: dict[str, float]  # by stage, in order
+    motion: str = ""  # what the background was found to do: locked, planar or free; empty if nothing needed filling
+    dropouts: list[int] = field(default_factory=list)  # the frames where the matte misses the object
+    bars: list[int] = field(default_factory=list)  # pixels at the top, bottom, left and right; empty if none
 
     def as_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
@@ -38,8 +45,39 @@ class Summary:
 
 
 def least_confident(records: Collection[Record], count: int = LEAST_CONFIDENT) -> list[int]:
-    filled = [record for record in records if record.pixels]
-    return [record.frame for record in sorted(filled, key=lambda record: (record.confidence, record.frame))[:count]]
+    """The worst frame of each separate dip in confidence, the deepest first."""
+    left = {record.frame: record.confidence for record in records if record.pixels}
+    worst: list[int] = []
+    while left and len(worst) < count:
+        bottom = min(left, key=lambda frame: (left[frame], frame))
+        worst.append(bottom)
+        for direction in (-1, 1):  # its slopes go with it, up to where confidence clearly falls again
+            frame, rim = bottom + direction, left[bottom]
+            while frame in left and left[frame] > rim - SEPARATE_DIP:
+                rim = max(rim, left.pop(frame))
+                frame += direction
+        del left[bottom]
+    return worst
+
+
+def findings_of(found: Screening) -> dict[str, Any]:
+    """The fields of Summary that follow from screening."""
+    return {"dropouts": found.dropouts, "bars": found.bars.depths if found.bars else []}
+
+
+def advice_on(job: Job, found: Screening) -> list[str]:
+    advice = []
+    if found.fringe:
+        advice.append(
+            f"The object seems to show up to {found.fringe} px outside the matte. "
+            f"--grow {job.grow + found.fringe} would remove that."
+        )
+    if found.dropouts:
+        advice.append(
+            f"The matte seems to miss the object on {describe_frames(found.dropouts)}. It stays in the picture there, "
+            "and is kept out of the other frames. Mend the matte to remove it."
+        )
+    return advice
 
 
 def figures_of(records: Collection[Record]) -> dict[str, Any]:
