@@ -91,7 +91,7 @@ def test_an_anamorphic_plate_with_overscan_is_cropped_unsqueezed_and_played_at_i
 
 def test_a_movie_that_loses_frames_is_not_kept(shot, monkeypatch):
     drcn_engine.inpaint(shot.job())
-    monkeypatch.setattr(cv2, "cvtColor", lambda picture, _: picture[..., 0])  # the writer drops these silently
+    monkeypatch.setattr("heapq.merge", lambda packets, key: list(packets)[:-1])
     with pytest.raises(drcn_engine.DrcnError, match="incomplete"):
         write_movie(shot.job(), shot.folder / "review/movie.mp4")
     assert not any((shot.folder / "review").iterdir())
