@@ -11,6 +11,7 @@ from drcn_engine.cli.streams import process_streams
 
 COMMANDS = (
     "inpaint",
+    "matte",
     "analyse",
     "review",
     "demo",

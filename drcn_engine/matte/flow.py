@@ -1,0 +1,30 @@
+"""Motion between small grey pictures."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Flow = NDArray[np.float32]  # (h, w, 2): (x, y) in cells of its own grid
+CUT_LIKENESS = 0.6  # the least correlation of aligned frames within a take
+
+
+def flow_between(grey: NDArray[Any], other: NDArray[Any]) -> Flow:
+    """Where each pixel of `grey` is in `other`."""
+    matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    matcher.setFinestScale(1)
+    return np.asarray(matcher.calc(grey, other, np.empty(0, np.float32)), np.float32)
+
+
+def pulled(grid: NDArray[Any], flow: Flow) -> NDArray[Any]:
+    """What `grid` holds where the flow leads."""
+    rows, columns = np.indices(flow.shape[:2], np.float32)
+    return cv2.remap(grid, flow + np.dstack([columns, rows]), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def is_cut(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> bool:
+    """Whether even the best motion leaves two (h, w, 3) pictures unlike."""
+    flow = flow_between(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (before, after)))
+    smooth = np.asarray(cv2.blur(flow, (41, 41)), np.float32)  # free flow can bend one picture into any other
+    return bool(cv2.matchTemplate(before, pulled(after, smooth), cv2.TM_CCOEFF_NORMED).item() < CUT_LIKENESS)

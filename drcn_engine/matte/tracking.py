@@ -1,0 +1,184 @@
+"""From the shapes that the hints mean to each object's track through its take."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from drcn_engine.files.header import Window
+from drcn_engine.matte.finding import Found, Wanted
+from drcn_engine.matte.following import Follower, Look, look_at
+from drcn_engine.matte.hints import Drawn, Point
+from drcn_engine.matte.model import Memory, Model
+from drcn_engine.matte.pictures import Pictures
+from drcn_engine.matte.shapes import Shape
+from drcn_engine.matte.tracks import Outline, Track
+
+SAME_OBJECT = 0.3  # a hint corrects a track if they share this much of the smaller one, and else starts another
+AGREED = 0.9  # the overlap at which a correction has nothing more to change
+REMNANT = 0.1  # a not-point that leaves less than this share of a shape has ended its track
+CARRIED_CELLS = 1.5  # how far apart the shapes carried from both sides may lie, for a frame to go without the model
+SLOW = 0.08  # of its crop: an object that moves further in a frame is looked for on every one
+
+
+class Tracker:
+    """Frames are counted by their index in `pictures.numbers`."""
+
+    def __init__(
+        self, model: Model, pictures: Pictures, found: Found, spill: Path, progress: Callable[[int, int], None]
+    ) -> None:
+        """The tracks are kept in the folder `spill`. `progress` gets the frames done and their total."""
+        self._model, self._pictures, self._spill, self._progress = model, pictures, spill, progress
+        self._indices = {number: index for index, number in enumerate(pictures.numbers)}
+        self._pending = list(found.wanted)
+        self._unwanted = {self._indices[number]: shapes for number, shapes in found.unwanted.items()}
+        self.tracks: list[Track] = []
+        # Hints on different frames are most often about one object.
+        self._expected = max(Counter(wanted.hint.frame for wanted in found.wanted).values())
+        self._visited = 0
+
+    def run(self) -> list[Track]:
+        while self._pending:
+            wanted = self._pending.pop(0)
+            index, shape = self._indices[wanted.hint.frame], wanted.shapes[0]
+            for unwanted in self._unwanted[index]:
+                shape = shape.minus(unwanted)
+            if shape.area:
+                self._track(index, self._look_at(index, shape))
+        return self.tracks
+
+    def _track(self, index: int, start: Look) -> None:
+        track = Track(self._spill / str(len(self.tracks)))
+        self.tracks.append(track)
+        track.put(index, start.outline)
+        track.hinted.add(index)
+        self._visited = (len(self.tracks) - 1) * len(self._indices)
+        self._count()
+        for step in (1, -1):
+            self._follow(track, Follower(self._model, self._pictures, index, start), step)
+
+    def _follow(self, track: Track, follower: Follower, step: int) -> None:
+        seed, skipped = follower.hinted, None
+        for index in self._onwards(follower.index, step):
+            self._count()
+            if skipped is None and index not in self._unwanted and self._may_skip(follower, index + step):
+                skipped = follower.last
+                continue
+            was_lost, look = follower.misses > 0, follower.advance(index)
+            track.put(index, look and look.outline)
+            if skipped:
+                track.put(index - step, self._between(follower, index - step, skipped, look))
+                skipped = None
+            if look and was_lost:  # it was coming out from behind something before the search was sure of it
+                self._redo(track, Follower(self._model, self._pictures, index, look, seed), -step)
+            if look and index in self._unwanted:
+                if not (corrected := self._correct(track, index, look.outline.shape, seed, -step)):
+                    return
+                follower = corrected
+
+    def _count(self) -> None:
+        self._visited += 1
+        self._progress(self._visited, max(self._expected, len(self.tracks)) * len(self._indices))
+
+    def _onwards(self, index: int, step: int) -> Iterator[int]:
+        """The frames after this one, up to a cut."""
+        while self._goes_on(index, step):
+            index += step
+            yield index
+
+    def _goes_on(self, index: int, step: int) -> bool:
+        numbers = self._pictures.numbers
+        for ahead in (index + step, index + 2 * step):
+            if 0 <= ahead < len(numbers):
+                self._pictures.read_ahead(numbers[ahead])
+        return 0 <= index + step < len(numbers) and not self._pictures.is_cut(numbers[index], numbers[index + step])
+
+    def _may_skip(self, follower: Follower, beyond: int) -> bool:
+        """Whether to go straight to the frame beyond the next. The first step measures the speed."""
+        step = int(np.sign(beyond - follower.index))
+        slow = (np.abs(follower.speed) < SLOW * np.array(follower.last.shape.window[2:])).all()
+        return bool(slow and follower.speed.any() and not follower.misses and self._goes_on(beyond - step, step))
+
+    def _between(self, follower: Follower, index: int, before: Outline, after: Look | None) -> Outline | None:
+        """A frame that was skipped. If the shapes on both sides move to the same place, the model is not needed."""
+        window = before.shape.window
+        if after:
+            window = Window(*(np.add(window, after.outline.shape.window) // 2).tolist())
+            blank = follower.blank(index, window)
+            one, other = blank.carried_from(before), blank.carried_from(after.outline)
+            if _agree(one, other):
+                return Outline(Shape(window, np.maximum(one.logits, other.logits)), blank.grey)
+        look = follower.find(index, window)
+        return look and look.outline
+
+    def _correct(self, track: Track, index: int, tracked: Shape, seed: list[Memory], back: int) -> Follower | None:
+        """Apply a frame's hints, there and on the frames that led to it. None if they end the track."""
+        shape = self._with_wanted(index, tracked)
+        spared = [unwanted for unwanted in self._unwanted[index] if unwanted.shared(shape)]
+        for unwanted in spared:
+            shape = shape.minus(unwanted)
+            self._take_back(track, Follower(self._model, self._pictures, index, self._look_at(index, unwanted)), back)
+        track.hinted.add(index)
+        if shape.area < REMNANT * tracked.area:
+            track.put(index, None)
+            return None
+        look = self._look_at(index, shape)
+        track.put(index, look.outline)
+        if shape.shared(tracked) < AGREED * shape.area or (not spared and shape.overlap(tracked) < AGREED):
+            self._redo(track, Follower(self._model, self._pictures, index, look, seed), back)
+        return Follower(self._model, self._pictures, index, look, seed)
+
+    def _with_wanted(self, index: int, tracked: Shape) -> Shape:
+        """The shape after the hints on this frame that are about the same object, which are then used up."""
+        shape = tracked
+        for wanted in [wanted for wanted in self._pending if self._indices[wanted.hint.frame] == index]:
+            meant = max(wanted.shapes, key=tracked.overlap)
+            if meant.shared(tracked) >= SAME_OBJECT * min(meant.area, tracked.area):
+                self._pending.remove(wanted)
+                shape = meant if shape is tracked and _replaces(wanted, meant, tracked) else shape.plus(meant)
+        return shape
+
+    def _redo(self, track: Track, follower: Follower, step: int) -> None:
+        """Track back from a better shape, until it is lost or there is nothing to gain."""
+        for index in self._back(track, follower, step):
+            look, earlier = follower.advance(index), track.get(index)
+            if not look or (earlier and earlier.shape.overlap(look.outline.shape) >= AGREED):
+                return
+            track.put(index, look.outline)
+
+    def _take_back(self, track: Track, follower: Follower, step: int) -> None:
+        """Track an unwanted thing back, and clear it from the frames on which the matte had strayed to it."""
+        for index in self._back(track, follower, step):
+            look, earlier = follower.advance(index), track.get(index)
+            if not look or not earlier:
+                return
+            unwanted = look.outline.shape
+            if earlier.shape.shared(unwanted) < REMNANT * min(earlier.shape.area, unwanted.area):
+                return
+            left = earlier.shape.minus(unwanted)
+            track.put(index, Outline(left, earlier.grey) if left.area >= REMNANT * earlier.shape.area else None)
+
+    def _back(self, track: Track, follower: Follower, step: int) -> Iterator[int]:
+        return itertools.takewhile(lambda index: index not in track.hinted, self._onwards(follower.index, step))
+
+    def _look_at(self, index: int, shape: Shape) -> Look:
+        return look_at(self._model, self._pictures, index, shape)
+
+
+def _replaces(wanted: Wanted, meant: Shape, tracked: Shape) -> bool:
+    """A point only adds, and so does a box round a part that was missed."""
+    if isinstance(wanted.hint, Point):
+        return False
+    return isinstance(wanted.hint, Drawn) or meant.shared(tracked) > tracked.area / 2
+
+
+def _agree(one: Shape, other: Shape) -> bool:
+    """Whether no cell of either lies far from the other."""
+    for near, far in ((one, other), (other, one)):
+        distances = cv2.distanceTransform((~near.mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        if not far.area or distances[far.mask].max() > CARRIED_CELLS:
+            return False
+    return True
