@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +24,6 @@ class Entry(NamedTuple):
     time: int
     decode_time: int
     duration: int
-    position: int | None  # in the file
     is_key: bool
 
 
@@ -73,26 +72,34 @@ def read_timeline(path: Path, stream: VideoStream, first: av.VideoFrame) -> Time
     rate = Fraction(named.numerator, named.denominator)
     tick = Fraction(stream.time_base.numerator, stream.time_base.denominator)
     _check_whole(path, stream)
-    entries = _indexed(stream, first) or (list(_demuxed(path, stream.index)) if _has_a_packet_a_frame(stream) else [])
+    entries = (_indexed(stream, first) or list(_demuxed(path, stream.index))) if _is_timed(stream) else []
     shown = sorted(entry for entry in entries if first.pts is not None and entry.time >= first.pts)
     times = [entry.time for entry in shown]
-    if not (times and times[0] == first.pts and _ascend(times)):
-        return _counted(path, stream.index, rate, tick)
-    end = times[-1] + (shown[-1].duration or round(1 / (rate * tick)) or 1)
+    if not (_has_a_packet_a_frame(stream) and times[:1] == [first.pts] and _ascend(times)):
+        decoded = _decoded_times(path, stream.index)
+        times = [time for time in decoded if time is not None]
+        if not (shown and len(times) == len(decoded) and _ascend(times)):
+            return replace(steady(rate, len(decoded)), is_counted=True)
+    end = max(shown[-1].time + (shown[-1].duration or round(1 / (rate * tick))), times[-1] + 1)
     _check_length(path, stream, float(end * tick))
-    return Timeline(rate, tick, [*times, end], [entry for entry in shown[1:] if entry.is_key])
+    later = set(times[1:])
+    return Timeline(rate, tick, [*times, end], [entry for entry in shown if entry.is_key and entry.time in later])
 
 
-def _ascend(times: Sequence[int | None]) -> bool:
-    return all(a is not None and b is not None and a < b for a, b in itertools.pairwise([-(2**63), *times]))
+def _ascend(times: Sequence[int]) -> bool:
+    return all(a < b for a, b in itertools.pairwise(times))
+
+
+def _is_timed(stream: VideoStream) -> bool:
+    """Bare streams have no times, and AVI has them in the order of decoding."""
+    container = stream.container.format.name
+    return not (container in ("h264", "hevc") or (container == "avi" and stream.cctx.has_b_frames))
 
 
 def _has_a_packet_a_frame(stream: VideoStream) -> bool:
-    """AVI and bare streams have no display times, VP8 has hidden frames, and H.264 may code each field apart."""
-    container, codec = stream.container.format.name, stream.cctx.codec.canonical_name
-    fields = codec == "h264" and stream.cctx.field_order not in _PROGRESSIVE and not container.startswith("mov")
-    untimed = container in ("h264", "hevc") or (container == "avi" and stream.cctx.has_b_frames)
-    return not (untimed or fields or codec == "vp8")
+    """VP8 has hidden frames, and H.264 may code each field apart."""
+    codec = stream.cctx.codec.canonical_name
+    return not (codec == "vp8" or (codec == "h264" and stream.cctx.field_order not in _PROGRESSIVE))
 
 
 def _indexed(stream: VideoStream, first: av.VideoFrame) -> list[Entry]:
@@ -102,7 +109,7 @@ def _indexed(stream: VideoStream, first: av.VideoFrame) -> list[Entry]:
     index = [entry for entry in stream.index_entries if not entry.is_discard]
     if len(index) != stream.frames or index[0].timestamp != first.pts:
         return []
-    return [Entry(entry.timestamp, entry.timestamp, 0, entry.pos, True) for entry in index]
+    return [Entry(entry.timestamp, entry.timestamp, 0, True) for entry in index]
 
 
 def _demuxed(path: Path, stream: int) -> Iterator[Entry]:
@@ -111,22 +118,15 @@ def _demuxed(path: Path, stream: int) -> Iterator[Entry]:
             time = packet.dts if packet.pts is None else packet.pts
             if packet.size and not packet.is_discard and time is not None:  # an edit list discards packets
                 decode_time = time if packet.dts is None else packet.dts
-                yield Entry(time, decode_time, packet.duration or 0, packet.pos, packet.is_keyframe)
+                yield Entry(time, decode_time, packet.duration or 0, packet.is_keyframe)
 
 
-def _counted(path: Path, index: int, rate: Fraction, tick: Fraction) -> Timeline:
+def _decoded_times(path: Path, index: int) -> list[int | None]:
     with open_movie(path) as container:
         stream = container.streams[index]
         assert isinstance(stream, VideoStream)
         stream.cctx.thread_type = "AUTO"
-        stamps = [frame.pts for frame in container.decode(stream)]
-        if not _ascend(stamps):
-            even = steady(rate, len(stamps))
-            return Timeline(rate, even.tick, even.times, is_counted=True)
-        times = [time for time in stamps if time is not None]
-        end = times[-1] + (round(1 / (rate * tick)) or 1)
-        _check_length(path, stream, float(end * tick))
-        return Timeline(rate, tick, [*times, end], is_counted=True)
+        return [frame.pts for frame in container.decode(stream)]
 
 
 def _check_whole(path: Path, stream: VideoStream) -> None:
