@@ -187,6 +187,11 @@ class Job(BaseModel):
         given = () if value in (None, "") else value if isinstance(value, list | tuple | set | range) else (value,)
         return tuple(str(name) if isinstance(name, Integral) else name for name in given)
 
+    @field_validator("matte_id")
+    @classmethod
+    def _split_at_commas(cls, ids: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(filter(None, (name.strip() for listed in ids for name in listed.split(","))))
+
     @field_validator("device")
     @classmethod
     def _known_device(cls, value: str) -> str:

@@ -2,6 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
 
 from drcn_engine.errors import InputError
 from drcn_engine.files.header import Header
@@ -29,6 +32,9 @@ class Channel:
     @property
     def is_colour(self) -> bool:
         return not self.layer and self.role in ("r", "g", "b")
+
+
+Stored = dict[Channel, NDArray[Any]]  # each (H, W), its part's data window, in its stored type
 
 
 def channels_of(header: Header, view: str | None = None) -> list[Channel]:

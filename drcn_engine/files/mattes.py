@@ -1,16 +1,20 @@
-"""Reading a matte: which channels hold it, and how much of it is noise."""
+"""Reading a matte: which channels could hold it, their values on the canvas, and how much of it is noise."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from drcn_engine.errors import InputError
-from drcn_engine.files.channels import Channel, channels_of, listed, named
+from drcn_engine.files import cryptomatte
+from drcn_engine.files.channels import Channel, Stored, channels_of, listed, named
 from drcn_engine.files.frames import read_part
-from drcn_engine.files.header import Header, Planes, Window, check_size, place
+from drcn_engine.files.header import Header, Window, check_size, place
+from drcn_engine.files.matte_ids import describe_ids, id_channels
 from drcn_engine.files.samples import above, to_float
 from drcn_engine.footage import Mask, Pixels
 
@@ -25,9 +29,13 @@ THRESHOLD_LOSSY_EXR_INVERTED = 0.06  # its error is relative, so white is noisie
 class Matte:
     values: Pixels  # (H, W)
     threshold: float = THRESHOLD
+    extent: tuple[slice, slice] = (slice(None), slice(None))  # the rows and columns that its file speaks for
 
     def inverted(self) -> "Matte":
-        return Matte(np.subtract(1, self.values, dtype=np.float32), self.threshold)
+        """Overscan that the matte does not reach stays black."""
+        values = np.zeros(self.values.shape, np.float32)
+        np.subtract(1, self.values[self.extent], out=values[self.extent], dtype=np.float32)
+        return Matte(values, self.threshold, self.extent)
 
     def mask(self) -> Mask:
         return above(self.values, self.threshold)
@@ -46,102 +54,61 @@ def threshold_of(header: Header, part: int, invert: bool = False) -> float:
     return THRESHOLD_LOSSY_EXR_INVERTED if invert else THRESHOLD_LOSSY_EXR
 
 
-def _planes(
-    header: Header, channels: Sequence[Channel], canvas: Window, decoded: Planes | None = None
-) -> dict[Channel, Pixels]:
-    parts = {channel.part: header.parts[channel.part].window for channel in channels}
-    check_size(header.path, canvas)
-    found: dict[Channel, Pixels] = {}
-    for part, window in parts.items():
-        planes = decoded or read_part(header, part, [channel.name for channel in channels if channel.part == part])
-        found |= {c: place(to_float(planes[c.name]), window, canvas) for c in channels if c.part == part}
-    return found
+def thinned(plane: NDArray[Any]) -> NDArray[Any]:
+    """Enough of an (H, W) plane to judge its levels by."""
+    return plane[:: 1 + len(plane) // 256, :: 1 + plane.shape[1] // 256]
 
 
-def read_matte(header: Header, channels: Sequence[Channel], canvas: Window, decoded: Planes | None = None) -> Pixels:
+def read_stored(header: Header, channels: Sequence[Channel]) -> Stored:
+    stored: Stored = {}
+    for part in dict.fromkeys(channel.part for channel in channels):
+        within = [channel for channel in channels if channel.part == part]
+        planes = read_part(header, part, [channel.name for channel in within])
+        stored |= {channel: planes[channel.name] for channel in within}
+    return stored
+
+
+def joined(header: Header, stored: Stored, canvas: Window) -> Pixels:
     """(H, W): the greatest of these channels. `canvas` is in the file's own coordinates."""
-    return reduce(np.fmax, _planes(header, channels, canvas, decoded).values())
+    check_size(header.path, canvas)
+    return reduce(np.fmax, (place(to_float(plane), header.parts[c.part].window, canvas) for c, plane in stored.items()))
 
 
-def read_scaled_matte(header: Header, channels: Sequence[Channel], display: Window, canvas: Window) -> Pixels:
-    """As `read_matte`, with the file's display window stretched over `display`."""
+def read_matte(header: Header, channels: Sequence[Channel], canvas: Window) -> Pixels:
+    return joined(header, read_stored(header, channels), canvas)
+
+
+def stretched(header: Header, stored: Stored, display: Window, canvas: Window) -> Pixels:
+    """As `joined`, with the file's display window stretched over `display`."""
     check_size(header.path, header.display.union(display))
-    values = read_matte(header, channels, header.display).astype(np.float32)
+    values = joined(header, stored, header.display).astype(np.float32)
     kernel = cv2.INTER_AREA if display.width < header.display.width else cv2.INTER_LINEAR
     return place(cv2.resize(values, (display.width, display.height), interpolation=kernel), display, canvas)
 
 
-def candidates(header: Header, name: str | None, view: str | None, option: str) -> list[Channel]:
-    """The channels that `name` could mean; with no name, all that could hold a matte."""
+def candidates(
+    header: Header, name: str | None, view: str | None, option: str, *, by_id: bool = False
+) -> list[Channel]:
+    """The channels that `name` could mean; with no name, all that could hold a matte. `by_id` is for --matte-id."""
     every = channels_of(header, view)
+    found = every if name is None else named(header, name, view)
+    layers = cryptomatte.layers_of(header, every)
+    meant = [
+        layer
+        for stem, layer in layers.items()
+        if set(layer) & set(found) or (name and f".{stem}".endswith(f".{name.lower()}"))
+    ]
+    if meant and not by_id:
+        names = describe_ids(header, dict.fromkeys(meant[0], np.zeros(0)))
+        raise InputError(
+            f"{header.path} holds a Cryptomatte, whose colours are not a matte. "
+            f"Pick its objects with --matte-id (it has {names}), or name another channel with {option}."
+        )
+    if name is None and by_id:
+        return id_channels(header, [channel for channel in every if not channel.is_ours] or every)
     if name is None:
         usable = [c for c in every if header.parts[c.part].channels[c.name] != np.uint32 and not c.is_ours]
         return usable or every
-    if found := named(header, name, view):
-        return found
+    if meant or found:
+        return meant[0] if meant else found
     raise InputError(f"{header.path} has no channel {name!r}. Give {option} one of: {listed(every)}.")
-
-
-def choose_channels(headers: Iterable[Header], name: str | None, view: str | None, option: str) -> list[str]:
-    """The labels of the channels that hold the matte, judged once for a whole sequence.
-
-    A shape is black somewhere and white somewhere. The matte is the only shape, or one of several that agree.
-    Frames are read until three have shown a shape, so `headers` should be spread over the shot.
-    """
-    chosen: dict[str, Channel] = {}
-    options: list[Channel] = []
-    judged, pictures = 0, False
-    for header in headers:
-        options = candidates(header, name, view, option)
-        if len(options) == 1 or (name or "").lower() == "rgb":
-            return [channel.label for channel in options]
-        planes = _planes(header, options, header.display.union(header.parts[options[0].part].window))
-        shapes = {c: plane for c, plane in planes.items() if _is_shape(plane, threshold_of(header, c.part))}
-        pictures |= any(_is_picture(plane, threshold_of(header, c.part)) for c, plane in planes.items())
-        if not shapes:
-            continue
-        best = _agreed(header, shapes)
-        if not best or (chosen and not chosen.keys() & {channel.label for channel in best}):
-            rivals = list(dict.fromkeys([*chosen.values(), *shapes]))
-            raise InputError(
-                f"{header.path} has different shapes in {listed(rivals)}, so the matte is ambiguous. "
-                f"Name one with {option}, or rgb for all three colours; its channels are {listed(options)}."
-            )
-        chosen |= {channel.label: channel for channel in best}
-        if (judged := judged + 1) == 3:
-            break
-    if chosen:
-        return list(chosen)
-    # No frame has a shape. Alpha beside a picture is still the matte, and the caller reports it as empty or full.
-    alphas = [channel.label for channel in options if channel.role == "a"]
-    if pictures and not alphas:
-        raise InputError(
-            f"{header.path} looks like a picture, not a matte. Name the matte's channel with {option}; "
-            f"its channels are {listed(options)}."
-        )
-    return alphas[:1] or [options[0].label]
-
-
-def _is_picture(plane: Pixels, threshold: float) -> bool:
-    """Mostly neither black nor white, and not merely a mask in a palette's colours."""
-    sample = plane[:: 1 + len(plane) // 256, :: 1 + plane.shape[1] // 256].astype(np.float32)
-    grey = sample[(np.abs(sample) > threshold) & (np.abs(sample - 1) > max(threshold, 0.02))]
-    return grey.size > sample.size / 2 and len(np.unique(grey)) > 2
-
-
-def _is_shape(plane: Pixels, threshold: float) -> bool:
-    mask = above(plane, threshold)
-    return bool(mask.any() and not mask.all()) and not _is_picture(plane, threshold)
-
-
-def _agreed(header: Header, shapes: dict[Channel, Pixels]) -> list[Channel]:
-    """The channels to use if all these shapes are one matte, and otherwise none."""
-    masks = {channel: above(plane, threshold_of(header, channel.part)) for channel, plane in shapes.items()}
-    colour = [channel for channel in masks if channel.is_colour]
-    alpha = [channel for channel in masks if not channel.layer and channel.role == "a"]
-    if alpha and colour:  # a coloured object, premultiplied, covers its alpha only with all three together
-        masks |= dict.fromkeys(colour, reduce(np.logical_or, (masks[channel] for channel in colour)))
-    best = alpha[:1] or colour or list(masks)[:1]
-    first = masks[best[0]]
-    same = all(np.count_nonzero(first & mask) >= 0.8 * np.count_nonzero(first | mask) for mask in masks.values())
-    return best if same else []

@@ -28,7 +28,7 @@ def to_stored(values: NDArray[np.float32], dtype: np.dtype[Any], bits: int = 0) 
 
 
 def above(samples: Pixels, level: float) -> NDArray[np.bool_]:
-    """`samples > level`, for a level above 0."""
+    """`samples > level`, for a level of 0 or more."""
     if samples.dtype != np.float16:
         return samples > level
     # Positive halves sort as their bits do, and integers compare forty times faster. Past infinity lies NaN.

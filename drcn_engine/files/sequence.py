@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,9 @@ FORMATS = {
     ".jpeg": "jpeg",
 }
 STILL_NUMBER = 1  # the frame number of a plate whose name has none
+HELD = "@all"  # after a file's name: take it alone, whatever its number
+USUAL_PADDING = 4
+CONVINCING_FRAMES = 5
 
 _TOKEN = re.compile(r"(.*)(?:((?<!#)#+)|%0?(\d?)d)(.*)")
 # A frame number ends the name or stands between dots. After a lone "v" it is a version, and a dash is a minus
@@ -27,6 +31,11 @@ _TOKEN = re.compile(r"(.*)(?:((?<!#)#+)|%0?(\d?)d)(.*)")
 _SIGNED = r"(?:(?<![^._ ])-)?(?<!\d)(?<!(?<![a-z])v)\d+"
 _NUMBER = re.compile(rf"(?:(?P<head>.*?)(?P<number>{_SIGNED})(?P<tail>\.\w+))", re.IGNORECASE)
 _DOTTED = re.compile(r"(?P<head>.*\.)(?P<number>-?\d+)(?P<tail>\..*\.\w+)")
+_ANY_NUMBER = re.compile(_SIGNED, re.IGNORECASE)
+_FRAME_WORD = re.compile(r"(?<![a-z])(f|fr|frame)[._ -]?$", re.IGNORECASE)
+_OTHER_WORD = re.compile(
+    r"((?<![a-z])(sh|shot|sc|scene|sq|seq|ep|tk|take|cam|ver|version|rev|rec)[_ -]?|\dx)$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,7 @@ class Sequence:
     paths: dict[int, Path]
     pattern: Pattern | None  # None for a file with no number in its name
     still: bool = False  # one file, named outright
+    held: bool = False  # the user has said that it is a still
 
 
 def written_pattern(path: Path) -> Pattern | None:
@@ -69,9 +79,25 @@ def numbered_pattern(path: Path) -> tuple[Pattern, int] | None:
     return Pattern(path.parent, match["head"], len(match["number"]), match["tail"]), int(match["number"])
 
 
-def numbers_in(name: str) -> list[int]:
-    """Every number in a file's name that could be a frame's."""
-    return [int(text) for text in re.findall(_SIGNED, name, re.IGNORECASE)]
+def frames_named(name: str, plate_names: Collection[str]) -> list[int]:
+    """The numbers in a lone file's name that read as frames, and not as a shot, a take or a size.
+
+    `plate_names` are two of the plate's files, which show its padding and the numbers that name its shot.
+    """
+    in_each = [{number for _, number, _ in _places(plate)} for plate in plate_names] or [set()]
+    constant = set.intersection(*in_each) if len(in_each) > 1 else set()
+    widths = {len(number) for number in set.union(*in_each) - constant}
+
+    def is_frame(head: str, text: str, tail: str) -> bool:
+        if _FRAME_WORD.search(head) or (head.endswith(".") and tail.startswith(".")):
+            return True
+        if text in constant or _OTHER_WORD.search(head) or tail[:1].isalpha():
+            return False
+        if not _is_set_apart(head, tail):
+            return len(text) >= USUAL_PADDING
+        return len(text) in widths or len(text) >= USUAL_PADDING or (len(text) > 1 and text[0] != "0")
+
+    return [int(text) for head, text, tail in _places(name) if is_frame(head, text, tail)]
 
 
 def find_sequence(path: str | os.PathLike[str]) -> Sequence:
@@ -79,11 +105,13 @@ def find_sequence(path: str | os.PathLike[str]) -> Sequence:
     path = Path(path)
     if path.is_dir():
         return _only_sequence(path)
+    if path.name.endswith(HELD) and (alone := path.with_name(path.name.removesuffix(HELD))).is_file():
+        return Sequence(str(alone), {STILL_NUMBER: alone}, None, still=True, held=True)
     if path.suffix.lower() not in FORMATS:
         what = "is not an EXR, DPX, TIFF, PNG or JPEG file. Export it as frames" if path.exists() else ""
         raise InputError(f"{path} {what or 'does not exist. Check the path'}.")
     if path.is_file():
-        numbered = numbered_pattern(path)
+        numbered = _varying_pattern(path, _variations(path.parent))
         if numbered is None:
             return Sequence(str(path), {STILL_NUMBER: path}, None, still=True)
         paths = _frames_of(numbered[0]) | {numbered[1]: path}
@@ -110,6 +138,47 @@ def _comparable(name: str) -> str:
     return stem + dot + extension.lower()
 
 
+def _places(name: str) -> Iterator[tuple[str, str, str]]:
+    """Each number in a name, bar versions, with what precedes and what follows it."""
+    return ((name[: match.start()], match[0], name[match.end() :]) for match in _ANY_NUMBER.finditer(name))
+
+
+def _is_set_apart(head: str, tail: str) -> bool:
+    return not (head[-1:].isalpha() or tail[:1].isalpha())
+
+
+def _variations(folder: Path) -> Mapping[tuple[str, str], set[int]]:
+    """For each head and tail in the folder, the numbers that stand between them."""
+    found = defaultdict(set)
+    for name in _images(folder):
+        for head, number, tail in _places(_comparable(name)):
+            found[head, tail].add(int(number))
+    return found
+
+
+def _varying_pattern(path: Path, variations: Mapping[tuple[str, str], set[int]]) -> tuple[Pattern, int] | None:
+    """The frame number is the one that varies among the file's neighbours, or else the one in the usual place."""
+    usual = numbered_pattern(path)
+    usual_width = min(usual[0].padding, USUAL_PADDING) if usual else 0
+    best, best_rank = usual, (False, 0)
+    for head, text, tail in _places(path.name):
+        numbers, number = variations.get((unicodedata.normalize("NFC", head), _comparable(tail)), set()), int(text)
+        is_usual = usual is not None and usual[0].head == head
+        # sh010_rig.png beside sh020_rig.png is another shot, and cam1_1001.exr beside cam2_1001.exr another camera.
+        many = len(numbers) >= CONVINCING_FRAMES
+        runs_on = not numbers.isdisjoint((number - 1, number + 1))
+        if _OTHER_WORD.search(head):
+            is_frame = many and runs_on and len(text) >= USUAL_PADDING
+        else:
+            is_frame = (runs_on or (_is_set_apart(head, tail) and len(text) >= USUAL_PADDING)) and (
+                many or len(text) >= usual_width
+            )
+        rank = is_usual and (head.endswith(".") or len(text) >= USUAL_PADDING), len(numbers)
+        if len(numbers) > 1 and (is_usual or is_frame) and rank >= best_rank:
+            best, best_rank = (Pattern(path.parent, head, len(text), tail), number), rank
+    return best
+
+
 def _frames_of(pattern: Pattern) -> dict[int, Path]:
     head, tail = unicodedata.normalize("NFC", pattern.head), _comparable(pattern.tail)
     sign = "-?" if not head or head[-1] in "._ -" else ""
@@ -132,8 +201,9 @@ def _frames_of(pattern: Pattern) -> dict[int, Path]:
 
 def _sequences_in(folder: Path) -> dict[str, list[Path]]:
     groups: dict[str, list[Path]] = {}
+    variations = _variations(folder)
     for name in _images(folder):
-        numbered = numbered_pattern(folder / name)
+        numbered = _varying_pattern(folder / name, variations)
         key = f"{numbered[0].head}####{_comparable(numbered[0].tail)}" if numbered else name
         groups.setdefault(key, []).append(folder / name)
     return {key if len(paths) > 1 else paths[0].name: paths for key, paths in groups.items()}

@@ -9,13 +9,15 @@ import drcn_engine
 from drcn_engine.errors import InputError
 from drcn_engine.files.channels import channels_of, listed
 from drcn_engine.files.encoding import Frames, choose_encoding
-from drcn_engine.files.mattes import choose_channels
+from drcn_engine.files.matte_levels import lifted_black_error
 from drcn_engine.footage import Encoding
 from drcn_engine.job import Job
 from drcn_engine.run.digests import digests_of
 from drcn_engine.run.driver import spread
-from drcn_engine.run.file_footage import FileFootage
-from drcn_engine.run.inputs import Inputs, MatteFiles
+from drcn_engine.run.file_footage import IO_THREADS, FileFootage
+from drcn_engine.run.inputs import Inputs
+from drcn_engine.run.matte_reading import Reading, judge_matte
+from drcn_engine.run.problems import Problems
 from drcn_engine.storage.store import Store, key_of
 
 HOLE_FIELDS = {"matte_fit", "invert_matte", "grow", "feather", "matte_mode", "clean_alpha", "view", "layer"}
@@ -24,7 +26,7 @@ HOLE_FIELDS |= {"matte_id", "matte_threshold", "shadows"}
 
 @dataclass(frozen=True)
 class Decisions:
-    labels: dict[str, list[str]]  # the channels of the matte and of the holdout
+    readings: dict[str, Reading]  # of each matte, by role
     coverage: dict[str, str]  # of each: "empty" or "full" on every frame, else "some"
     encoding: Encoding
     encoding_reason: str
@@ -37,26 +39,33 @@ def open_footage(job: Job, inputs: Inputs, cache: Store) -> tuple[FileFootage, D
     for source in sources:
         digests |= digests_of((header for header in source.values() if header.path not in digests), cache)
     contents = {n: [digests[source[n].path] if n in source else None for source in sources] for n in inputs.numbers}
-    asked = job.matte_channel, job.holdout_channel, job.encoding, job.colorspace
+    asked = [files.channels for files in inputs.mattes.values()], list(inputs.mattes), job.encoding, job.colorspace
     key = key_of("decisions", drcn_engine.__version__, controls, asked, contents)
-    known = cache.recall(key)
-    labels = known["labels"] if known else {role: matte_labels(job, files) for role, files in inputs.mattes.items()}
-    footage = FileFootage(job, inputs, labels, {n: key_of(files, controls, labels) for n, files in contents.items()})
+    footage = FileFootage(job, inputs)
     try:
-        decisions = Decisions(**known) if known else Decisions(labels, _coverage(footage), *_encoding(footage))
-        if not known:
-            _check_clean_frames(footage)
+        if known := cache.recall(key):
+            readings = {role: Reading(**reading) for role, reading in known["readings"].items()}
+            decisions = Decisions(**known | {"readings": readings})
+        else:
+            decisions = _decide(footage)
             cache.remember(key, asdict(decisions))
     except BaseException:
         footage.close()
         raise
-    footage.encoding, footage.file_digests = decisions.encoding, digests
+    footage.readings, footage.encoding, footage.file_digests = decisions.readings, decisions.encoding, digests
+    footage.frame_digests = {n: key_of(files, controls, decisions.readings) for n, files in contents.items()}
     return footage, decisions
 
 
-def matte_labels(job: Job, files: MatteFiles) -> list[str]:
-    headers = {files.headers[number].path: files.headers[number] for number in spread(list(files.headers))}
-    return choose_channels(headers.values(), files.channel, job.view, files.option)
+def _decide(footage: FileFootage) -> Decisions:
+    problems, footage.readings = Problems(), {}
+    for role, files in footage.inputs.mattes.items():
+        with problems.noting():
+            footage.readings[role] = judge_matte(footage.job, files, footage.decode, IO_THREADS)
+    problems.raise_any()
+    coverage = _coverage(footage)
+    _check_clean_frames(footage)
+    return Decisions(footage.readings, coverage, *_encoding(footage))
 
 
 def _check_clean_frames(footage: FileFootage) -> None:
@@ -93,9 +102,11 @@ def _coverage(footage: FileFootage) -> dict[str, str]:
         coverage[role] = "empty" if not some else "some" if gaps else "full"
         if coverage[role] != "full":
             continue
-        if lowest < 0.1 and footage.job.matte_mode == "replace":
-            raise InputError(f"{describe(footage, role, 'full')}: its black is {lowest:.3g}. Clamp that to 0.")
-        if files.channel is None and len(channels_of(files.headers[footage.numbers[0]], footage.job.view)) > 1:
+        if role == "matte" and (footage.job.matte_threshold == 0 or files.ids):
+            continue
+        if lowest < 0.5 and footage.job.matte_mode == "replace":
+            raise lifted_black_error(describe(footage, role, "full"), role, lowest)
+        if not files.channels and len(channels_of(files.headers[footage.numbers[0]], footage.job.view)) > 1:
             raise InputError(f"{describe(footage, role, 'full')}. If that is meant, name it with {files.option}.")
     return coverage
 
@@ -103,7 +114,7 @@ def _coverage(footage: FileFootage) -> dict[str, str]:
 def describe(footage: FileFootage, role: str, coverage: str) -> str:
     files = footage.inputs.mattes[role]
     channels = listed(channels_of(files.headers[footage.numbers[0]], footage.job.view))
-    used = "+".join(footage.labels[role])
+    used = "+".join(footage.readings[role].labels)
     return f"The {role} {files.name} (channels: {channels}) is {coverage} on every frame in {used}"
 
 

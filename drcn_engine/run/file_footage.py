@@ -10,21 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from drcn_engine.files.channels import Channel, named
+from drcn_engine.files.channels import Channel, Stored, named
 from drcn_engine.files.frames import read_colour, read_part
-from drcn_engine.files.header import Planes, place
-from drcn_engine.files.mattes import (
-    Matte,
-    candidates,
-    read_matte,
-    read_scaled_matte,
-    solid,
-    threshold_of,
-)
+from drcn_engine.files.header import Header, Planes, place
+from drcn_engine.files.matte_ids import picked
+from drcn_engine.files.mattes import Matte, joined, read_matte, read_stored, solid, stretched, threshold_of
 from drcn_engine.footage import CleanFrame, Encoding, Mask, Masks, Pixels
 from drcn_engine.job import Job
 from drcn_engine.run.hole import Hole, make_hole
 from drcn_engine.run.inputs import Inputs, same_size, shifted_canvas
+from drcn_engine.run.matte_reading import Reading
 from drcn_engine.storage.spill import Arrays, Spill
 
 IO_THREADS = min(os.cpu_count() or 1, 8)
@@ -33,14 +28,16 @@ PIXEL_BYTES = 16  # of a decoded frame and its masks, at most
 
 
 class FileFootage:
-    """Made by `open_footage`, which fills in these two."""
+    """Made by `open_footage`, which fills in these four."""
 
+    readings: dict[str, Reading]  # by role
+    frame_digests: dict[int, str]
     encoding: Encoding
     file_digests: dict[Path, str]  # SHA-256 of each input that the job reads
 
-    def __init__(self, job: Job, inputs: Inputs, labels: dict[str, list[str]], digests: dict[int, str]) -> None:
-        """`labels` are the channels of the matte and of the holdout."""
-        self.job, self.inputs, self.canvas, self.labels, self._digests = job, inputs, inputs.canvas, labels, digests
+    def __init__(self, job: Job, inputs: Inputs) -> None:
+        self.job, self.inputs, self.canvas = job, inputs, inputs.canvas
+        self._plate_numbers = {picture.header.path: number for number, picture in inputs.plates.items()}
         self.numbers, self.size, self.clean_numbers = inputs.numbers, inputs.canvas.shape, sorted(inputs.cleans)
         self._spill = Spill()
         room = self._spill.budget_bytes // (PIXEL_BYTES * self.canvas.width * self.canvas.height)
@@ -53,7 +50,7 @@ class FileFootage:
         self.one_hole = steady and all(len({h.path for h in f.headers.values()}) == 1 for f in inputs.mattes.values())
 
     def digest(self, number: int) -> str:
-        return self._digests[number]
+        return self.frame_digests[number]
 
     def plate(self, number: int) -> Pixels:
         self._top_up(number)
@@ -61,11 +58,11 @@ class FileFootage:
 
     def masks(self, number: int) -> Masks:
         hole, *held = self._hole_arrays(number)[2:]
-        return Masks(hole, *held)
+        return self._masks(number, hole, *held)
 
     def hole(self, number: int) -> Hole:
         weight, overlap, hole, *held = self._hole_arrays(number)
-        return Hole(Masks(hole, *held), weight, int(overlap[0]))
+        return Hole(self._masks(number, hole, *held), weight, int(overlap[0]))
 
     def clean_frame(self, number: int) -> CleanFrame:
         pixels, *clean = self._spill.get((number, "clean"), lambda: self._read_clean(number))
@@ -113,7 +110,7 @@ class FileFootage:
     def _decode(self, number: int) -> None:
         """A failure here is raised again to whoever needs the frame."""
         self._plate(number)
-        self._hole_arrays(number)
+        self.masks(number)
 
     def _plate(self, number: int) -> Pixels:
         picture = self.inputs.plates[number]
@@ -124,10 +121,15 @@ class FileFootage:
         return self._spill.get((number, "plate"), read)[0]
 
     def _own_part(self, number: int) -> Planes | None:
-        """Where a matte lies beside the colour, the channels of both from one decoding."""
+        """Where a named matte lies beside the colour, the channels of both from one decoding."""
         picture = self.inputs.plates[number]
         own = [
-            c.name for role in self.labels if self._beside_colour(role, number) for c in self._channels(role, number)
+            channel.name
+            for files in self.inputs.mattes.values()
+            if files.channels and files.headers[number] is picture.header
+            for group in files.options(picture.header)
+            for channel in group
+            if channel.part == picture.part
         ]
         if not own:
             return None
@@ -135,26 +137,53 @@ class FileFootage:
         planes = self._spill.get((number, "own"), lambda: list(read_part(picture.header, picture.part, names).values()))
         return dict(zip(names, planes, strict=True))
 
-    def _beside_colour(self, role: str, number: int) -> bool:
-        picture = self.inputs.plates[number]
-        same_file = self.inputs.mattes[role].headers[number] is picture.header
-        return same_file and all(channel.part == picture.part for channel in self._channels(role, number))
-
-    def _channels(self, role: str, number: int) -> list[Channel]:
-        files = self.inputs.mattes[role]
-        return [candidates(files.headers[number], label, self.job.view, files.option)[0] for label in self.labels[role]]
+    def decode(self, header: Header, channels: Sequence[Channel]) -> Stored:
+        """`read_stored`, which does not decode a plate again for its own matte."""
+        number = self._plate_numbers.get(header.path)
+        if number is not None and all(channel.part == self.inputs.plates[number].part for channel in channels):
+            own = self._own_part(number) or {}
+            if all(channel.name in own for channel in channels):
+                return {channel: own[channel.name] for channel in channels}
+        return read_stored(header, channels)
 
     def matte(self, role: str, number: int) -> Matte:
-        """The matte or the holdout as stored, on the canvas."""
-        headers, plate = self.inputs.mattes[role].headers, self.inputs.plates[number]
-        header, channels = headers[number], self._channels(role, number)
-        part = channels[0].part
+        """The matte, the holdout or the surface on the canvas, not yet inverted."""
+        files, reading, plate = self.inputs.mattes[role], self.readings[role], self.inputs.plates[number]
+        header = files.headers[number]
+        stored = self.decode(header, files.labelled(header, reading.labels))
+        part = next(iter(stored)).part
+        threshold = threshold_of(header, part, invert=role == "matte" and self.job.invert_matte)
+        if files.ids:
+            stored, _ = picked(header, stored, files.ids)
+        elif reading.is_id_mask:
+            stored = {channel: plane > 0 for channel, plane in stored.items()}
+        if role == "matte" and self.job.matte_threshold is not None:
+            threshold = self.job.matte_threshold
         if self.job.matte_fit == "scale" and not same_size(plate, header, part):
-            values = read_scaled_matte(header, channels, plate.header.display, self.canvas)
-        else:
-            decoded = self._own_part(number) if self._beside_colour(role, number) else None
-            values = read_matte(header, channels, shifted_canvas(self.canvas, plate, header, part), decoded)
-        return Matte(values, threshold_of(header, part, invert=role == "matte" and self.job.invert_matte))
+            display = plate.header.display
+            return Matte(stretched(header, stored, display, self.canvas), threshold, self.canvas.overlap(display))
+        canvas = shifted_canvas(self.canvas, plate, header, part)
+        extent = canvas.overlap(header.display.union(header.parts[part].window))
+        return Matte(joined(header, stored, canvas), threshold, extent)
+
+    def erased_alpha(self, number: int) -> str | None:
+        """The name of the plate's alpha, if the hole is where that is clear. The fill would be invisible under it."""
+        files, plate = self.inputs.mattes["matte"], self.inputs.plates[number]
+        header, colour = files.headers[number], plate.channels[0]
+        if not self.job.invert_matte or files.ids or header.stamp != plate.header.stamp:
+            return None
+        channels = files.labelled(header, self.readings["matte"].labels)
+        beside = (
+            c for c in channels if (c.part, c.prefix, c.role) == (colour.part, colour.prefix, "a") and c != colour
+        )
+        return next((channel.name for channel in beside), None)
+
+    def _masks(self, number: int, hole: Mask, holdout: Mask | None = None) -> Masks:
+        if "surface" not in self.readings:
+            return Masks(hole, holdout)
+        number = self.numbers[0] if self.one_hole else number
+        (surface,) = self._spill.get((number, "surface"), lambda: [self.matte("surface", number).mask()])
+        return Masks(hole, holdout, surface)
 
     def _hole_arrays(self, number: int) -> Arrays:
         number = self.numbers[0] if self.one_hole else number
@@ -162,7 +191,7 @@ class FileFootage:
         def make() -> Arrays:
             window = self.inputs.plates[number].window
             no_data = None if window == self.canvas else ~place(np.ones(window.shape, bool), window, self.canvas)
-            holdout = self.matte("holdout", number) if "holdout" in self.labels else None
+            holdout = self.matte("holdout", number) if "holdout" in self.readings else None
             hole = make_hole(self.job, self.matte("matte", number), holdout, no_data)
             held = [] if hole.masks.holdout is None else [hole.masks.holdout]
             return [hole.weight, np.array([hole.overlap]), hole.masks.hole, *held]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drcn_engine.files.mattes import Matte
+from drcn_engine.files.mattes import THRESHOLD_JPEG, Matte
 from drcn_engine.footage import Mask, Masks
 from drcn_engine.job import Job
 
@@ -53,7 +53,7 @@ def make_hole(job: Job, matte: Matte, holdout: Matte | None = None, no_data: Mas
 
 def _unit(values: NDArray[Any], threshold: float) -> NDArray[np.float32]:
     """A matte a little under 1 is solid."""
-    return np.where(values >= 1 - threshold, 1, values).astype(np.float32)
+    return np.where(values >= 1 - min(threshold, THRESHOLD_JPEG), 1, values).astype(np.float32)
 
 
 def _spread(mask: Mask, values: NDArray[Any] | None, grow: int, feather: int) -> tuple[Mask, NDArray[Any] | None]:

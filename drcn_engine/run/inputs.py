@@ -1,8 +1,8 @@
-"""Pairing a job's plate with its matte, holdout and clean frames, from names and headers alone."""
+"""Pairing a job's plate with its mattes and clean frames, from names and headers alone."""
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
@@ -35,12 +35,28 @@ class Picture:
 
 @dataclass(frozen=True)
 class MatteFiles:
-    """A matte or a holdout, by the plate's frame numbers."""
+    """A matte, a holdout or a surface, by the plate's frame numbers."""
 
+    role: str
     name: str
-    headers: dict[int, Header]
-    channel: str | None  # as the user gave it
-    option: str  # the flag that names the channel
+    channels: tuple[str, ...]  # as the user gave them
+    ids: tuple[str, ...]
+    view: str | None
+    headers: dict[int, Header] = field(default_factory=dict)
+
+    @property
+    def option(self) -> str:
+        return f"--{self.role}-channel"
+
+    def options(self, header: Header) -> list[list[Channel]]:
+        """For each name that the user gave, the channels that it could mean."""
+        names = self.channels or (None,)
+        return [candidates(header, name, self.view, self.option, by_id=bool(self.ids)) for name in names]
+
+    def labelled(self, header: Header, labels: Sequence[str]) -> list[Channel]:
+        if self.ids:  # a Cryptomatte's depth may change from frame to frame
+            return [channel for group in self.options(header) for channel in group]
+        return [candidates(header, label, self.view, self.option)[0] for label in labels]
 
 
 @dataclass
@@ -52,12 +68,12 @@ class Inputs:
     plate_paths: dict[int, Path] = field(default_factory=dict)  # the whole sequence
     plates: dict[int, Picture] = field(default_factory=dict)
     canvas: Window = field(default_factory=lambda: Window(0, 0, 0, 0))  # covers every frame's data window
-    mattes: dict[str, MatteFiles] = field(default_factory=dict)  # "matte", and "holdout" if there is one
+    mattes: dict[str, MatteFiles] = field(default_factory=dict)  # by role: "matte", and any "holdout" or "surface"
     cleans: dict[int, Picture] = field(default_factory=dict)
     files: set[Path] = field(default_factory=set)  # every file of every input, whether read or not
 
     def sources(self) -> list[dict[int, Header]]:
-        """The headers, by frame, of the plate, the clean frames, the matte and the holdout."""
+        """The headers, by frame, of the plate, the clean frames and each of the mattes."""
         pictures = [{n: picture.header for n, picture in group.items()} for group in (self.plates, self.cleans)]
         return pictures + [files.headers for files in self.mattes.values()]
 
@@ -92,17 +108,20 @@ def _sizes(plate: Picture, header: Header) -> str:
 
 def survey(job: Job, problems: Problems) -> Inputs:
     inputs, found = Inputs(files={job.weights} if job.weights else set()), {}
-    for role, path in (("plate", job.plate), ("matte", job.matte), ("holdout", job.holdout)):
+    paths = {"matte": job.matte, "holdout": job.holdout, "surface": job.surface}
+    for role, path in {"plate": job.plate, **paths}.items():
         with problems.noting():
             if path is not None:
                 found[role] = find_sequence(path)
                 inputs.files.update(found[role].paths.values())
     if "plate" in found:
         _survey_plate(job, found["plate"], found.get("matte"), inputs, problems)
-    first = next(iter(job.matte_channel), None)
-    for role, path, channel in (("matte", job.matte, first), ("holdout", job.holdout, job.holdout_channel)):
-        if role in found or (path is None and channel is not None):
-            inputs.mattes[role] = _survey_matte(job, role, found.get(role), channel, inputs, problems)
+    channels = {"matte": job.matte_channel, "holdout": (job.holdout_channel,), "surface": (job.surface_channel,)}
+    for role, path in paths.items():
+        names, ids = tuple(filter(None, channels[role])), job.matte_id if role == "matte" else ()
+        if role in found or (path is None and (names or ids)):
+            files = MatteFiles(role, found[role].name if path else str(job.plate), names, ids, job.view)
+            inputs.mattes[role] = _survey_matte(job, files, found.get(role), inputs, problems)
     for path in job.clean_frames:
         with problems.noting():
             _survey_clean(job, path, inputs)
@@ -139,13 +158,21 @@ def _survey_plate(
     span = range(inputs.numbers[0], inputs.numbers[-1] + 1)
     matted = [number + (job.matte_offset or 0) for number in matte.paths] if matte and not matte.still else []
     wanted = [n for n in matted if n in span or (job.frames and n in frames) or (job.context and n in context)]
-    if plate.pattern and (lost := [number for number in wanted if number not in plate.paths]):
+    lost = [number for number in wanted if number not in plate.paths]
+    if plate.pattern and lost:
         problems.errors.append(
             f"{plate.pattern.path(lost[0])} is missing: the matte has {describe_frames(lost)} and the plate does not. "
             "Restore the plate, or keep --context and --frames to the frames that it has."
         )
     elif len(span) > len(inputs.numbers):
         problems.warnings.append(f"{has}: there are gaps.")
+    if (
+        plate.pattern
+        and not lost
+        and not job.context
+        and (beyond := [number for number in matted if number not in span])
+    ):
+        problems.warnings.append(f"{has}, but the matte also has {describe_frames(beyond)}. Is the plate complete?")
 
     def check(number: int) -> Picture:
         picture = picture_at(plate.paths[number], job)
@@ -163,17 +190,18 @@ def _survey_plate(
 
 
 def _survey_matte(
-    job: Job, role: str, sequence: sequences.Sequence | None, channel: str | None, inputs: Inputs, problems: Problems
+    job: Job, files: MatteFiles, sequence: sequences.Sequence | None, inputs: Inputs, problems: Problems
 ) -> MatteFiles:
     """With no sequence, the matte is a channel of the plate."""
-    option, paths = f"--{role}-channel", {}
+    role, paths = files.role, {}
     headers = {picture.header.path: picture.header for picture in inputs.plates.values()}
     if sequence is None:
         paths = {number: picture.header.path for number, picture in inputs.plates.items()}
     elif sequence.still:
         paths = dict.fromkeys(inputs.numbers, next(iter(sequence.paths.values())))
+        _check_still(job, role, sequence, inputs, problems)
     else:
-        in_step = role == "holdout" and sequence.paths.keys() >= set(inputs.numbers)
+        in_step = role != "matte" and sequence.paths.keys() >= set(inputs.numbers)
         offset = 0 if in_step else job.matte_offset or 0
         paths = {n: sequence.paths[n - offset] for n in inputs.numbers if n - offset in sequence.paths}
         if missing := [number for number in inputs.numbers if number not in paths]:
@@ -182,7 +210,7 @@ def _survey_matte(
     def check(number: int) -> Header:
         path = paths[number]
         header = headers.get(path) or headers.setdefault(path, read_header(path))
-        part = candidates(header, channel, job.view, option)[0].part
+        part = files.options(header)[0][0].part
         check_readable(header, part)
         plate = inputs.plates.get(number)
         if plate and job.matte_fit == "exact" and not same_size(plate, header, part):
@@ -192,7 +220,28 @@ def _survey_matte(
             )
         return header
 
-    return MatteFiles(sequence.name if sequence else str(job.plate), problems.each(paths, check), channel, option)
+    return replace(files, headers=problems.each(paths, check))
+
+
+def _check_still(job: Job, role: str, still: sequences.Sequence, inputs: Inputs, problems: Problems) -> None:
+    """A lone file with a frame number may be all that there is so far of a moving matte."""
+    (path,) = still.paths.values()
+    numbers = [] if still.held or len(inputs.numbers) < 2 else _frames_named(path, inputs)
+    offsets = {0, job.matte_offset or 0}
+    if matching := [
+        number + offset for number in numbers for offset in offsets if number + offset in inputs.plate_paths
+    ]:
+        problems.errors.append(
+            f"The {role} {path} is named as frame {matching[0]} alone, "
+            f"but the plate has {describe_frames(inputs.numbers)}. "
+            f"Render its other frames, or write --{role} {path}{sequences.HELD} to hold it for all of them."
+        )
+    elif numbers:
+        problems.warnings.append(f"The {role} {path} is one numbered file, and is held for every frame.")
+
+
+def _frames_named(path: Path, inputs: Inputs) -> list[int]:
+    return sequences.frames_named(path.name, [plate.name for plate in list(inputs.plate_paths.values())[:2]])
 
 
 def _uncovered(role: str, sequence: sequences.Sequence, offset: int, missing: list[int], plate: Collection[int]) -> str:
@@ -217,9 +266,9 @@ def _survey_clean(job: Job, given: Path, inputs: Inputs) -> None:
         paths = find_sequence(given).paths
     else:
         read_header(given)  # that it is missing matters more than how it is named
-        numbers = {number for number in sequences.numbers_in(given.name) if number in inputs.plate_paths}
+        numbers = {number for number in _frames_named(given, inputs) if number in inputs.plate_paths}
         numbered = sequences.numbered_pattern(given)
-        if numbered and numbered[1] in numbers:
+        if numbered and numbered[1] in numbers and numbered[0].head.endswith("."):
             numbers = {numbered[1]}
         numbers = set(inputs.plate_paths) if len(inputs.plate_paths) == 1 else numbers
         if inputs.plate_paths and len(numbers) != 1:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from safetensors import SafetensorError, safe_open
 from drcn_engine.errors import InputError
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.job import Job
-from drcn_engine.run.decisions import matte_labels
+from drcn_engine.run.driver import spread
+from drcn_engine.run.matte_reading import judge_matte
 from drcn_engine.run.outputs import check_writable
 from drcn_engine.run.preflight import preflight
 from drcn_engine.run.problems import Problems
@@ -76,8 +77,9 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
         if problems.errors:
             for files in inputs.mattes.values():
                 with problems.noting():
-                    if files.headers:
-                        matte_labels(job, files)
+                    if files.headers and not files.ids:  # a few frames, since the job is refused in any case
+                        few = {number: files.headers[number] for number in spread(list(files.headers))[:3]}
+                        judge_matte(job, replace(files, headers=few))
         else:
             with problems.noting():
                 shot = stack.enter_context(Shot(job, inputs, outputs, cache, problems.warnings))
@@ -105,7 +107,7 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
                 context=inputs.numbers,
                 size=(inputs.canvas.width, inputs.canvas.height),
                 colour_channels=[channel.label for channel in inputs.plates[inputs.numbers[0]].channels],
-                matte_channels=footage.labels["matte"],
+                matte_channels=footage.readings["matte"].labels,
                 clean_frames=footage.clean_numbers,
                 encoding=footage.encoding,
                 encoding_reason=shot.decisions.encoding_reason,

@@ -70,7 +70,7 @@ class Shot:
 
     @property
     def input_files(self) -> list[Path]:
-        """Those of the plate, matte, holdout and clean frames that the job reads."""
+        """Those of the plate, mattes and clean frames that the job reads."""
         return list(self.footage.file_digests)
 
     def close(self) -> None:

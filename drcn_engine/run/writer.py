@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from drcn_engine.errors import InputError
 from drcn_engine.files.frames import check_unchanged, read_colour, write_edited, writing
 from drcn_engine.files.header import Edit
+from drcn_engine.files.samples import to_stored
 from drcn_engine.footage import Fill, Pixels
 from drcn_engine.run.composite import AOV_NAMES, aovs_of, composite, stored_channels
 from drcn_engine.run.hole import Hole
@@ -31,6 +32,8 @@ def write_frame(shot: Shot, number: int, hole: Hole, fill: Fill, device: str) ->
         colour = _joined(shot, number, index, under, composite(under, fill.colour, hole.weight))
         stored = stored_channels(colour, under, hole.weight, [types[name] for name in names], picture.header.bits)
         values = dict(zip(names, stored, strict=True))
+        if alpha := shot.footage.erased_alpha(number):
+            values[alpha] = to_stored(np.ones(count, np.float32), types[alpha], picture.header.bits)
         decoded = {name: plate[inside][..., c] for c, name in enumerate(names) if types[name] == plate.dtype}
 
     layers = {}

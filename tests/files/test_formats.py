@@ -166,6 +166,14 @@ def test_the_hole_has_no_say_in_the_encoding(tmp_path):
     assert plan(shot.job(plate=plate)).encoding == "log"
 
 
+def test_highlights_on_any_one_frame_make_the_shot_linear(tmp_path):
+    shot = make_shot(tmp_path, frames=12)
+    for number, plate in zip(shot.numbers[:-1], shot.plates, strict=False):
+        write_image(frame(shot.plate, number), np.float16(cineon(np.float32(plate))))
+    write_image(frame(shot.plate, 1012), shot.plates[-1] * 8)
+    assert [plan(shot.job(context=context)).encoding for context in ("1001-1011", "1001-1012")] == ["log", "linear"]
+
+
 def test_the_job_then_its_colour_space_then_the_tag_decide_the_encoding(tmp_path):
     shot = make_shot(tmp_path, frames=2)
     job = shot.job(plate=restore(shot, "exr", np.float16, attributes={"colorInteropID": "srgb_rec709_scene"}))
@@ -176,7 +184,15 @@ def test_the_job_then_its_colour_space_then_the_tag_decide_the_encoding(tmp_path
 
 def test_colour_space_names_give_their_encoding():
     names = {
-        "linear": ["ACEScg", "ACES - ACES2065-1", "lin_rec709_scene", "Linear Rec.709 (sRGB)", "scene_linear"],
+        "linear": [
+            "ACEScg",
+            "ACES - ACES2065-1",
+            "lin_rec709_scene",
+            "Linear Rec.709 (sRGB)",
+            "scene_linear",
+            "linearRec709",
+            "LinearSRGB",
+        ],
         "log": ["ACEScct", "ARRI LogC4", "S-Log3 S-Gamut3", "Cineon", "ADX10"],
         "display": ["sRGB - Texture", "Rec.1886 Rec.709 - Display", "g22_rec709_scene"],
         None: ["raw", "default", ""],

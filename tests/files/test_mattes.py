@@ -129,7 +129,7 @@ def test_the_matte_may_be_the_plates_own_alpha_which_is_kept(shot):
         (lambda m: np.dstack([m, OTHER, 0 * m]), "different shapes in G, R.*--matte-channel"),
         (lambda m: PHOTO, "looks like a picture.*channels are B, G, R"),
         (lambda m: np.dstack([PHOTO, ONES]), r"\(channels: A, B, G, R\) is full on every frame in A.*--matte-channel"),
-        (lambda m: np.maximum(m, 0.01), "full on every frame in A: its black is 0.01"),
+        (lambda m: np.maximum(m, 0.01), "its black is 0.01. Give --matte-threshold"),
     ],
 )
 def test_an_ambiguous_matte_is_refused_with_its_channels(shot, convert, message):
@@ -167,6 +167,23 @@ def test_a_still_is_the_matte_for_every_frame(shot):
         assert (
             holes(shot.job(matte=shutil.copy(frame(shot.matte, 1002), shot.folder / name))) == (shot.mattes[1] > 0)
         ).all()
+
+
+@pytest.mark.parametrize("name", ["rig.1002.exr", "sh010_1002_rig.exr"])
+def test_a_numbered_matte_is_held_only_on_request(shot, name):
+    lone = shutil.copy(frame(shot.matte, 1002), shot.folder / name)
+    with pytest.raises(InputError, match=rf"frame 1002 alone.*--matte .*{name}@all"):
+        plan(shot.job(matte=lone))
+    for held in (lone, frame(shot.matte, 1002)):
+        assert (holes(shot.job(matte=f"{held}@all")) == (shot.mattes[1] > 0)).all()
+    (warning,) = plan(shot.job(matte=lone.rename(shot.folder / "rig.0001.exr"))).warnings
+    assert "held for every frame" in warning
+
+
+def test_a_matte_that_outlasts_the_plate_is_reported(shot):
+    frame(shot.plate, 1003).unlink()
+    (warning,) = plan(shot.job()).warnings
+    assert "the matte also has frame 1003" in warning
 
 
 @pytest.mark.parametrize("first", [1, 1002])

@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from drcn_engine.errors import InputError
-from drcn_engine.files.sequence import describe_frames, find_sequence
+from drcn_engine.files.sequence import describe_frames, find_sequence, frames_named
 
 STRAYS = ["notes.txt", "Thumbs.db", "._plate.1001.exr", "plate.1001.exr.bak", "plate.1001 copy.exr", "poster.jpg"]
 
@@ -35,6 +35,11 @@ def touch(folder, names):
         ("PLATE.{:04d}.EXR", [1, 2], "PLATE.####.exr"),
         ("plate.{:04d}.exr", [1001, 1003, 1010], "plate.####.exr"),
         ("plate.{:04d}.exr", [-2, -1, 0, 1], "plate.####.exr"),
+        ("sh010_{:04d}_roto.exr", [1001, 1002], "sh010_####_roto.exr"),
+        ("sh010_{:04d}_v2.exr", [1001, 1005], "sh010_####_v2.exr"),
+        ("{:05d}_mask_01.png", [0, 1], "#####_mask_01.png"),
+        ("frame{:03d}mask.png", [1, 2], "frame###mask.png"),
+        ("p_{:04d}_1920x1080.exr", [1, 2, 3], "p_####_1920x1080.exr"),
         ("plate_{:03d}.exr", [-11, -10], "plate_%03d.exr"),
     ],
 )
@@ -81,6 +86,33 @@ def test_a_name_that_finds_no_single_sequence_says_what_is_there(tmp_path, name,
     touch(tmp_path, ["a.1.exr", "a.2.exr", "b.1.exr", "b.2.exr", "cut.mov"])
     with pytest.raises(InputError, match=message):
         find_sequence(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "form", ["sh{other:03d}_roto.{number}.exr", "cam{other}_{number}.exr", "a_{number}_layer_{other}.exr"]
+)
+def test_other_shots_cameras_and_layers_in_the_folder_are_not_frames(tmp_path, form):
+    touch(tmp_path, [form.format(other=other, number=number) for other in (1, 2) for number in (1001, 1002, 1003)])
+    assert list(find_sequence(tmp_path / form.format(other=1, number=1002)).paths) == [1001, 1002, 1003]
+
+
+@pytest.mark.parametrize(
+    ("name", "frames"),
+    [
+        ("paint.0012.exr", [12]),
+        ("sh010_0012_v2.exr", [12]),
+        ("paint0012.exr", [12]),
+        ("paint_f7.exr", [7]),
+        ("paint_12.exr", [12]),
+        ("sh010_cleanplate.exr", []),
+        ("cleanplate_shot_0010.exr", []),
+        ("abc_0020_cleanplate.exr", []),
+        ("clean_4k_16bit_take2_01.exr", []),
+        ("clean_1920x1080.exr", []),
+    ],
+)
+def test_a_lone_files_frame_is_not_its_shot_take_or_size(name, frames):
+    assert frames_named(name, ["abc_0020.0001.exr", "abc_0020.0002.exr"]) == frames
 
 
 def test_frames_are_described_as_ranges():

@@ -74,3 +74,25 @@ def test_a_frames_digest_follows_its_plate_masks_and_clean_frame():
     footages += [ArrayFootage(PLATE, hole, ~hole), ArrayFootage(PLATE, hole, clean_frames={0: CleanFrame(TRUTH[0])})]
     assert len({footage.digest(0) for footage in footages}) == 5
     assert footages[0].digest(1) == footages[4].digest(1)
+
+
+@pytest.mark.parametrize(
+    "lay_out",
+    [
+        np.asfortranarray,
+        lambda array: np.rot90(np.rot90(array, axes=(1, 2)).copy(), -1, axes=(1, 2)),
+        lambda array: array.repeat(2, 2)[:, :, ::2],
+        lambda array: array.astype(array.dtype.newbyteorder()),
+    ],
+    ids=["fortran", "rotated", "strided", "byte-swapped"],
+)
+@pytest.mark.parametrize("dtype", [np.float16, np.uint16])
+def test_strides_and_byte_order_change_nothing(lay_out, dtype, plain_engine):
+    plate, matte = (PLATE * 60).astype(dtype), (MATTE * (1 if dtype is np.float16 else 65535.0 / 2)).astype(dtype)
+    holdout = matte[::-1, ::-1].copy()
+    expected = inpaint_arrays(plate, matte, holdout=holdout, feather=2, matte_mode="mix")
+    result = inpaint_arrays(lay_out(plate), lay_out(matte), holdout=lay_out(holdout), feather=2, matte_mode="mix")
+    assert result.dtype == lay_out(plate).dtype and np.array_equal(result, expected)
+    footage = plain_engine[-1].footage
+    given = footage.plate(1), footage.masks(1).hole, footage.masks(1).holdout
+    assert all(array.flags.c_contiguous and array.dtype.isnative for array in given)
