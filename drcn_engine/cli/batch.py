@@ -1,10 +1,11 @@
 """Running one job or several, and telling a person or a host how each went."""
 
+import contextlib
 import gc
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
 
@@ -12,7 +13,11 @@ from drcn_engine.cli.failure import describe, exit_code, is_expected, report_fai
 from drcn_engine.cli.options import load_job
 from drcn_engine.cli.progress import STAGE_SHARES, Progress, emit, show_progress
 from drcn_engine.cli.streams import lenient_output
+from drcn_engine.errors import InputError
 from drcn_engine.job import Job
+
+if TYPE_CHECKING:
+    from drcn_engine.run.readers import BatchGuard
 
 
 class Reportable(Protocol):
@@ -37,10 +42,13 @@ def run_jobs(
         raise click.UsageError("Every job of the batch would get the same PLATE or -o. Give them in the job files.")
     failures: list[tuple[Path | None, int, str]] = []
     files: Sequence[Path | None] = job_files or [None]
+    guard = _guard(job_files, flags) if batch else None
     for index, file in enumerate(files, 1):
         title, label = (f"[{index}/{len(files)}] {file}", {"job": str(file)}) if batch else ("", {})
         try:
             job = load_job(file, flags)
+            if guard and file:
+                guard.admit(file, job)
             with show_progress(mode, title, shares, **label) as progress:
                 outcome = work(job, progress)
         except (Exception, KeyboardInterrupt) as failure:
@@ -65,3 +73,14 @@ def run_jobs(
             click.echo(f"  FAILED {file}: {reason}", err=mode == "json")
     if failures:
         raise click.exceptions.Exit(min(code for _, code, _ in failures))
+
+
+def _guard(job_files: Sequence[Path], flags: dict[str, Any]) -> "BatchGuard | None":
+    """None where no job may overwrite, since then no file is replaced."""
+    from drcn_engine.run.readers import BatchGuard
+
+    jobs = {}
+    for file in job_files:
+        with contextlib.suppress(InputError):  # it is reported in its turn
+            jobs[file] = load_job(file, flags)
+    return BatchGuard(jobs) if any(job.overwrite for job in jobs.values()) else None

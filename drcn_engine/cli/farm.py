@@ -11,6 +11,7 @@ import click
 from drcn_engine.cli.options import JobCommand, job_files_option, job_flags, load_job
 from drcn_engine.cli.publish import folder_path_option, plugins_option, template_option
 from drcn_engine.errors import InputError
+from drcn_engine.files.disk import settled
 from drcn_engine.job import Job
 
 SCHEDULERS = click.Choice(["openjd", "deadline"], case_sensitive=False)
@@ -72,7 +73,7 @@ def farm(
         raise click.UsageError("--plugins needs --publish-root.")
     deadline_command = deadline.find_command() if submit else None
     executable = executable or shutil.which("drcn", path=sysconfig.get_path("scripts")) or "drcn"
-    folder, publishing = folder.expanduser(), None
+    folder, publishing = settled(folder.expanduser()), None
     if publish_root:
         plugins = [absolute(path) for path in plugin_paths]
         root = absolute(publish_root.expanduser())

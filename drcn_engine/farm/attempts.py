@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from drcn_engine.exhaustion import memory_advice
 from drcn_engine.farm.plan import Plan, PlannedShot, Step
-from drcn_engine.files.disk import atomic
+from drcn_engine.files.disk import write_whole
 from drcn_engine.run.record import Record
 
 
@@ -65,5 +65,4 @@ def inputs_by_frame(attempts: Iterable[Attempt]) -> dict[int, str]:
 
 
 def _save(attempt: Attempt, path: Path) -> None:
-    with atomic(path) as partial:
-        partial.write_text(attempt.model_dump_json(), encoding="utf-8")
+    write_whole(path, attempt.model_dump_json())

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.farm.plan import Plan, PlannedShot, Step, frame_list
-from drcn_engine.files.disk import atomic
+from drcn_engine.files.disk import write_whole
 
 JOBS_FOLDER = "deadline"
 MACOS_PATH_FILE = Path("/Users/Shared/Thinkbox/DEADLINE_PATH")  # the installer sets no variable there
@@ -80,8 +80,7 @@ def _files(folder: Path, shot: PlannedShot, step: Step) -> tuple[Path, Path]:
 
 
 def _write(path: Path, keys: Mapping[str, object]) -> None:
-    with atomic(path) as partial:
-        partial.write_text("".join(f"{key}={value}\n" for key, value in keys.items()), encoding="utf-8")
+    write_whole(path, "".join(f"{key}={value}\n" for key, value in keys.items()))
 
 
 def _job_info(plan: Plan, shot: PlannedShot, step: Step) -> dict[str, object]:

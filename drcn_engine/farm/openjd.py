@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from drcn_engine.farm.plan import Plan, PlannedShot, Step, frame_list
-from drcn_engine.files.disk import atomic
+from drcn_engine.files.disk import write_whole
 
 TEMPLATE_FILE = "template.yaml"
 
@@ -46,8 +46,7 @@ def write_template(plan: Plan, folder: Path, executable: str) -> Path:
         "steps": [_step(plan, shot, step) for shot in plan.shots for step in plan.steps],
     }
     path = folder / TEMPLATE_FILE
-    with atomic(path) as partial:
-        partial.write_text(yaml.dump(template, Dumper=_Dumper, sort_keys=False), encoding="utf-8")
+    write_whole(path, yaml.dump(template, Dumper=_Dumper, sort_keys=False))
     return path
 
 

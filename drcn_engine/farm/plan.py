@@ -8,8 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from drcn_engine.errors import InputError
+from drcn_engine.files.sequence import frame_runs
 from drcn_engine.job import PATH_FIELDS
 from drcn_engine.publish.destination import DEFAULT_FOLDER_PATH
+from drcn_engine.versioning import check_format
 
 FORMAT_VERSION = 1
 PLAN_FILE = "farm.json"
@@ -51,10 +53,7 @@ class Plan(_Record):
         path = folder / PLAN_FILE
         try:
             fields = json.loads(path.read_bytes())
-            if fields["version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} is format {fields['version']}, but this drcn reads up to {FORMAT_VERSION}. Update drcn."
-                )
+            check_format(path, fields["version"], FORMAT_VERSION)
             return cls.model_validate(fields)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Give the folder that `drcn farm -o` wrote.") from None
@@ -89,10 +88,4 @@ def weights_copy(folder: Path, sha256: str) -> Path:
 
 def frame_list(frames: Iterable[int]) -> str:
     """Ranges such as 1001-1005,1007, without steps: a chunk is then a run of frames."""
-    runs: list[list[int]] = []
-    for frame in sorted(frames):
-        if runs and runs[-1][-1] == frame - 1:
-            runs[-1][1:] = [frame]
-        else:
-            runs.append([frame])
-    return ",".join("-".join(map(str, run)) for run in runs)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in frame_runs(frames))

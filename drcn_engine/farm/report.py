@@ -10,7 +10,7 @@ from typing import Literal
 
 from drcn_engine.farm.attempts import Attempt, attempts_at, inputs_by_frame
 from drcn_engine.farm.plan import FORMAT_VERSION, Plan, PlannedShot, frame_list
-from drcn_engine.files.disk import atomic
+from drcn_engine.files.disk import write_whole
 from drcn_engine.run.summary import figures_of
 
 MIXED_REMEDY = "Submit the shot again with --overwrite."
@@ -93,8 +93,7 @@ def write_report(folder: Path, plan: Plan) -> None:
     written = None
     while (ended := _ended(shots := batch_report(folder, plan))) != written:
         for name, text in (("report.json", as_json(shots)), ("report.txt", as_text(shots))):
-            with atomic(folder / name) as partial:
-                partial.write_text(text + "\n", encoding="utf-8")
+            write_whole(folder / name, text + "\n")
         written = ended
 
 

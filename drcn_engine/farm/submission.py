@@ -4,20 +4,21 @@ import importlib.metadata
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from drcn_engine.errors import InputError
 from drcn_engine.farm.plan import FORMAT_VERSION, PLAN_FILE, Plan, PlannedShot, Publishing, weights_copy
-from drcn_engine.files.disk import atomic
+from drcn_engine.files.disk import atomic, check_not_inputs, write_whole
 from drcn_engine.job import Job
 from drcn_engine.publish.destination import DEFAULT_PRODUCT, DEFAULT_TASK, Destination, check_template, shot_name
-from drcn_engine.publish.instances import absolute, portable_fields
+from drcn_engine.publish.instances import absolute, check_frames_output, portable_fields
 from drcn_engine.run import planning
-from drcn_engine.run.inputs import survey
-from drcn_engine.run.outputs import check_safe, check_writable, survey_outputs
+from drcn_engine.run.outputs import check_writable
+from drcn_engine.run.preflight import preflight
 from drcn_engine.run.problems import Problems
+from drcn_engine.run.readers import Readers
 from drcn_engine.run.shot import weights_digest
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
@@ -30,10 +31,14 @@ def make_plan(jobs: Mapping[Path, Job], folder: Path, chunk: int, publishing: Pu
         check_template(publishing.template)
     shots: list[PlannedShot] = []
     owners: dict[Path, Path] = {}
-    errors = []
+    surveys, readers, errors = {file: _survey(job) for file, job in jobs.items()}, Readers(), []
+    for file, survey in surveys.items():
+        readers.add(file, survey.inputs)
     for file, job in jobs.items():
         try:
-            paths = _checked_outputs(job)
+            paths = surveys[file].outputs
+            readers.check(file, paths.values())
+            _check_outputs(job, paths, surveys[file].problems)
             for place in [*paths.values(), *_first_version(job, publishing)]:
                 if (owner := owners.setdefault(place.resolve(), file)) != file:
                     raise InputError(f"{owner} also writes {place}. Give each job its own output and shot.")
@@ -52,13 +57,12 @@ def make_plan(jobs: Mapping[Path, Job], folder: Path, chunk: int, publishing: Pu
         publishing=publishing,
         shots=shots,
     )
-    _check_folder(plan, folder)
+    _check_folder(plan, folder, set(jobs).union(*(survey.inputs for survey in surveys.values())))
     return plan
 
 
 def write_plan(plan: Plan, jobs: Mapping[Path, Job], folder: Path) -> None:
-    with atomic(folder / PLAN_FILE) as partial:
-        partial.write_text(plan.model_dump_json(indent=2, exclude_defaults=True), encoding="utf-8")
+    write_whole(folder / PLAN_FILE, plan.model_dump_json(indent=2, exclude_defaults=True))
     for sha256, job in {shot.weights_sha256: job for shot, job in zip(plan.shots, jobs.values(), strict=True)}.items():
         with atomic(weights_copy(folder, sha256)) as partial:
             shutil.copyfile(job.weights or SHIPPED_WEIGHTS, partial)
@@ -69,18 +73,28 @@ def write_plan(plan: Plan, jobs: Mapping[Path, Job], folder: Path) -> None:
         Path(plan.publishing.root).mkdir(parents=True, exist_ok=True)
 
 
-def _checked_outputs(job: Job) -> dict[int, Path]:
-    """From headers alone, as a batch may be terabytes, unless there are frames that might be in the way."""
+class _Survey(NamedTuple):
+    inputs: set[Path]
+    outputs: dict[int, Path]
+    problems: Problems
+
+
+def _survey(job: Job) -> _Survey:
+    """From headers alone, as a batch may be terabytes."""
     problems = Problems()
-    inputs = survey(job, problems)
-    outputs = survey_outputs(job, inputs, problems)
-    check_safe(outputs, inputs, problems)
+    with problems.noting():
+        check_frames_output(job, "Workers cannot share the writing of a movie")
+    inputs, outputs = preflight(job, problems)
+    return _Survey(inputs.files, outputs.paths, problems)
+
+
+def _check_outputs(job: Job, paths: Mapping[int, Path], problems: Problems) -> None:
+    """Pixels are read only if there are frames that might be in the way."""
     with problems.noting():
         check_writable(job.output.parent, "Choose another output")
     problems.raise_any()
-    if not job.overwrite and any(path.exists() for path in outputs.paths.values()):
+    if not job.overwrite and any(path.exists() for path in paths.values()):
         planning.plan(job.replace(device="cpu"))
-    return outputs.paths
 
 
 def _first_version(job: Job, publishing: Publishing | None) -> Iterator[Path]:
@@ -120,9 +134,10 @@ def _unique(name: str, shots: list[PlannedShot]) -> str:
     return next(candidate for candidate in candidates if candidate.lower() not in taken)
 
 
-def _check_folder(plan: Plan, folder: Path) -> None:
+def _check_folder(plan: Plan, folder: Path, inputs: Collection[Path]) -> None:
     """The same outputs may be submitted again, which keeps their analysis. Another batch may still be running."""
     check_writable(folder, "Choose another -o")
+    check_not_inputs([*(folder / name for name in (PLAN_FILE, *_WRITTEN)), *folder.glob("deadline/*")], inputs)
     if (folder / PLAN_FILE).exists():
         if not {shot.job["output"] for shot in Plan.load(folder).shots} <= {shot.job["output"] for shot in plan.shots}:
             raise InputError(f"{folder} holds another batch. Choose a new -o, or delete it once that batch is over.")

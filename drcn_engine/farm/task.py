@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.metadata
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from drcn_engine.farm.mapping import apply_rules, locate
 from drcn_engine.farm.plan import Plan, PlannedShot, Step, frame_list, weights_copy
 from drcn_engine.farm.report import MIXED_REMEDY, shot_report, write_report
 from drcn_engine.job import PATH_FIELDS, Job
+from drcn_engine.publish.instances import absolute
 from drcn_engine.run.driver import Progress, quiet
 from drcn_engine.run.record import read_record
 from drcn_engine.run.render import analyse, inpaint
@@ -94,7 +94,7 @@ def _paths_here(task: Task, plan: Plan, shot: PlannedShot) -> dict[str, str]:
     mapped = apply_rules(submitted, task.path_rules) if task.path_rules else task.mapped_paths or submitted
     if len(mapped) != len(submitted):
         raise InputError(f"{shot.name} has {len(submitted)} paths, and --path was given {len(mapped)} times.")
-    folder = Path(os.path.abspath(task.folder))
+    folder = Path(absolute(task.folder))
     return {old: locate(old, new, plan.origin, folder) for old, new in zip(submitted, mapped, strict=True)}
 
 

@@ -7,7 +7,10 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+from drcn_engine.errors import InputError
+from drcn_engine.files.disk import settled
 from drcn_engine.job import PATH_FIELDS, Job
+from drcn_engine.movies import is_movie
 from drcn_engine.publish import FAMILY
 from drcn_engine.publish.destination import (
     DEFAULT_FOLDER_PATH,
@@ -20,6 +23,7 @@ from drcn_engine.publish.destination import (
 
 
 def add_instance(context: Any, job: Job, source: Path | None, product: str = DEFAULT_PRODUCT) -> None:
+    check_frames_output(job, "A movie is encoded again, so its pixels cannot be held to the plate's")
     shot = shot_name(job)
     instance = context.create_instance(f"{shot} {product}", family="plate", families=[FAMILY, "review"])
     staging = tempfile.mkdtemp(prefix="drcn-publish-")
@@ -41,6 +45,11 @@ def add_instance(context: Any, job: Job, source: Path | None, product: str = DEF
     )
 
 
+def check_frames_output(job: Job, reason: str) -> None:
+    if is_movie(job.output):
+        raise InputError(f"{reason}. Render {job.output} as frames, such as {job.output.stem}.####.exr.")
+
+
 def add_file(instance: Any, name: str, file_name: str, *tags: str, **fields: Any) -> Path:
     """Declare a representation of one file, and return where to write it."""
     folder, extension = instance.data["stagingDir"], file_name.rpartition(".")[2]
@@ -55,7 +64,7 @@ def destination_of(instance: Any) -> Destination | None:
     data, settings = instance.data, instance.context.data
     if not settings.get("drcnRoot"):
         return None
-    root, template = Path(settings["drcnRoot"]).absolute(), settings.get("drcnTemplate", DEFAULT_TEMPLATE)
+    root, template = Path(absolute(settings["drcnRoot"])), settings.get("drcnTemplate", DEFAULT_TEMPLATE)
     return Destination(root, template, data["drcnShot"], data["task"], data["productName"])
 
 
@@ -75,4 +84,4 @@ def portable_fields(job: Job) -> dict[str, Any]:
 
 def absolute(path: str | Path) -> str:
     """Links are kept: they may be all that is the same from one machine to the next."""
-    return Path(os.path.abspath(path)).as_posix()
+    return Path(os.path.abspath(settled(Path(path)))).as_posix()

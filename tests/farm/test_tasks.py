@@ -312,3 +312,9 @@ def test_a_task_outlives_a_log_and_a_report_that_cannot_be_written(shot, job_fil
     (folder / "report.json").mkdir()
     task(folder, "render")
     assert report(folder)[0]["state"] == "done"
+
+
+def test_a_movie_output_is_refused_by_the_farm_and_by_publishing_with_the_remedy(shot, job_file, folder, tmp_path):
+    shot.job(output=tmp_path / "clean.mov").save(job_file)
+    refusals = submit(folder, job_file, expect=2), drcn("publish", "--job", job_file, "--root", folder, expect=2)
+    assert all("as frames, such as clean.####.exr" in refusal.stderr for refusal in refusals) and not folder.exists()
