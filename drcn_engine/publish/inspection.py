@@ -1,6 +1,11 @@
-"""All that the validators ask of a render, found in one pass so that each frame is decoded once."""
+"""All that publishing asks of a render, found in one pass so that each frame is decoded once."""
 
+import contextlib
+import itertools
+import os
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -11,15 +16,21 @@ from drcn_engine.files.disk import sha256_of, stamp_of
 from drcn_engine.files.frames import read_header
 from drcn_engine.footage import Mask
 from drcn_engine.job import Job
-from drcn_engine.publish.comparison import compare, describe_pixels, layout_faults
+from drcn_engine.publish.comparison import Difference, compare, describe_pixels, layout_faults
+from drcn_engine.publish.preview import Preview
+from drcn_engine.review.movie import save_movie
+from drcn_engine.review.result import DEFAULT_FPS
+from drcn_engine.review.viewer import Screen
 from drcn_engine.run.driver import in_order
 from drcn_engine.run.inputs import Picture, picture_at
 from drcn_engine.run.record import Record, hole_digest
 from drcn_engine.run.shot import Shot, open_shot
 
-Concern = Literal["frames", "layout", "pixels", "nan", "provenance"]
+Concern = Literal["frames", "layout", "pixels", "fill", "nan", "provenance"]
 
-_THREADS = 2  # each holds a plate and a result, with all the channels of one part
+RENDER_AGAIN = "Delete these frames and render them again."
+
+_THREADS = min(os.cpu_count() or 1, 4)  # each holds a plate and a result, with all the channels of one part
 _ORIGINS = {
     "stale": "was rendered from other inputs, settings or weights, or by another version of drcn",
     "foreign": "was not written by drcn",
@@ -33,7 +44,8 @@ class Frame:
     from_base: bool
     sha256: str = ""
     record: Record | None = None
-    earlier_matte: bool = False  # from a base whose hole is not today's, so checked by its area alone
+    is_plate: bool = False  # no pixel's colour has changed
+    earlier_matte: bool = False  # from a base with another hole and no checksum, so checked by its area alone
     faults: list[tuple[Concern, str]] = field(default_factory=list)
 
 
@@ -46,6 +58,7 @@ class Inspection:
     engine_version: str
     weights_sha256: str
     input_sha256: dict[Path, str]
+    movie: Path  # before and after, of the frames that could be read
 
     @property
     def records(self) -> list[Record]:
@@ -58,23 +71,37 @@ class Inspection:
             raise DrcnError("\n".join([*lines, remedy]))
 
 
-def inspect(job: Job) -> Inspection:
-    """Raises InputError if the job's inputs are unusable. Faults of the output are noted, not raised."""
+def inspect(job: Job, movie: Path) -> Inspection:
+    """Check the job's output, and write its review movie on the way.
+
+    Raises InputError if the job's inputs are unusable. Faults of the output are noted, not raised.
+    """
     with open_shot(job) as shot:
-        frames = list(in_order(lambda number: _inspect_frame(shot, number), shot.outputs.paths, _THREADS))
-        outputs, numbers = shot.outputs, shot.inputs.numbers
-        base = [*outputs.copies.values(), *(picture for picture, _ in outputs.joins.values())]
-        digests = shot.footage.file_digests | {each.header.path: sha256_of(each.header.path) for each in base}
+        numbers, preview = shot.inputs.numbers, Preview(shot)
         first = shot.inputs.plates[numbers[0]].header
+        frames: list[Frame] = []
+
+        def pictures() -> Generator[Screen, None, None]:
+            inspected = in_order(partial(_inspect_frame, shot, preview), shot.outputs.paths, _THREADS)
+            with contextlib.closing(inspected):
+                for frame, picture in inspected:
+                    frames.append(frame)
+                    if picture is not None:
+                        yield picture
+
+        with contextlib.closing(pictures()) as shown:
+            if opening := list(itertools.islice(shown, 1)):
+                save_movie(itertools.chain(opening, shown), first.fps or DEFAULT_FPS, movie)
+        digests = shot.footage.file_digests | shot._base_digests
         context = range(numbers[0], numbers[-1] + 1)
-        return Inspection(frames, context, first.fps, first.colorspace, shot.version, shot.weights, digests)
+        return Inspection(frames, context, first.fps, first.colorspace, shot.version, shot.weights, digests, movie)
 
 
-def _inspect_frame(shot: Shot, number: int) -> Frame:
+def _inspect_frame(shot: Shot, preview: Preview, number: int) -> tuple[Frame, Screen | None]:
     frame = Frame(number, shot.outputs.paths[number], number in shot.outputs.copies)
     if not frame.path.exists():
         frame.faults.append(("frames", "is missing"))
-        return frame
+        return frame, None
     plate = shot.inputs.plates.get(number) or picture_at(shot.inputs.plate_paths[number], shot.job)
     aovs = shot.job.aovs or frame.from_base
     try:
@@ -84,30 +111,55 @@ def _inspect_frame(shot: Shot, number: int) -> Frame:
         difference = compare(plate, header, aovs=aovs)
     except InputError as error:
         frame.faults.append(("frames", str(error).removeprefix(f"{frame.path} ").rstrip(".")))
-        return frame
+        return frame, None
     frame.faults += [("nan", text) for text in difference.new_nan]
-    frame.faults += [("pixels", text) for text in difference.other]
-    _check_colour(shot, frame, plate, difference.colour)
+    frame.faults += [("pixels", text) for text in _beyond_the_hole(shot, frame, plate, difference)]
     if (state := shot.state(number)) != "current":
         origin = f"is not the frame of the base {shot.job.base}" if frame.from_base else _ORIGINS.get(state, state)
         frame.faults.append(("provenance", origin))
+    # Any of those faults would upset the checksum too, and says more.
+    if not frame.faults and frame.record and frame.record.checksum not in ("", difference.checksum):
+        frame.faults.append(("fill", "has been changed inside the hole since it was rendered"))
     if stamp_of(frame.path) != header.stamp:
         frame.faults.append(("frames", "changed while it was being checked"))
-    return frame
+    if not difference.plate:
+        return frame, None
+    frame.is_plate = not difference.index.size
+    return frame, preview.before_after(number, plate, difference, frame.record)
 
 
-def _check_colour(shot: Shot, frame: Frame, plate: Picture, changed: Mask) -> None:
-    hole = np.zeros_like(changed)  # a base frame may lie outside the context, where there is no matte
-    if frame.number in shot.inputs.plates:
-        hole = shot.footage.masks(frame.number).hole[shot.inputs.canvas.overlap(plate.window)]
-    outside = changed & ~hole
-    if not outside.any():
+def _beyond_the_hole(shot: Shot, frame: Frame, plate: Picture, difference: Difference) -> Iterator[str]:
+    """The changes that the frame's hole does not account for."""
+    hole, record = _hole(shot, frame, plate), frame.record
+    for change in difference.other:
+        window = plate.header.parts[change.part].window
+        yield f"{change.label} differs from the plate in {describe_pixels(change.index, window)}"
+    for name in difference.other_parts:
+        yield f"the part {name} differs from the plate"
+
+    outside = difference.index[~hole.take(difference.index)]
+    if not outside.size:
         return
-    if frame.from_base and frame.record and frame.record.hole != hole_digest(hole):
-        frame.earlier_matte = True
-        if (count := np.count_nonzero(changed)) > frame.record.pixels:
-            text = f"differs from the plate in {count} pixels, and its hole had only {frame.record.pixels}"
-            frame.faults.append(("pixels", text))
+    if not (frame.from_base and record and record.hole != hole_digest(hole)):
+        yield f"differs from the plate outside the hole in {describe_pixels(outside, plate.window)}"
+    elif difference.index.size > record.pixels:
+        yield f"differs from the plate in {difference.index.size} pixels, and its hole had only {record.pixels}"
     else:
-        text = f"differs from the plate outside the hole in {describe_pixels(outside, plate.window)}"
-        frame.faults.append(("pixels", text))
+        frame.earlier_matte = not record.checksum
+
+
+def _hole(shot: Shot, frame: Frame, plate: Picture) -> Mask:
+    """(H, W), the plate's data window: the matte's hole, and any shadow that the frame says it was grown by."""
+    hole = np.zeros(plate.window.shape, bool)  # a base frame may lie outside the context, where there is no matte
+    held = None
+    if frame.number in shot.inputs.plates:
+        masks, inside = shot.footage.masks(frame.number), shot.inputs.canvas.overlap(plate.window)
+        hole, held = masks.hole[inside], None if masks.holdout is None else masks.holdout[inside]
+    carried = frame.record.carried_hole(plate.window.shape) if frame.record else None
+    if carried is None:
+        return hole
+    if frame.from_base:
+        return carried
+    if shot.job.shadows == "keep":
+        return hole
+    return carried if held is None else carried & ~held

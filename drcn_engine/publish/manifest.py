@@ -11,6 +11,7 @@ from drcn_engine.files.disk import sha256_of
 from drcn_engine.publish.inspection import Inspection
 from drcn_engine.publish.instances import absolute, portable_fields
 from drcn_engine.run.summary import figures_of
+from drcn_engine.versioning import check_format
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
 FORMAT_VERSION = 1
@@ -77,13 +78,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST_FILE
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
-        newer = manifest["format_version"] > FORMAT_VERSION
+        check_format(path, manifest["format_version"], FORMAT_VERSION)
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} is missing, or is not a drcn manifest.") from None
-    if newer:
-        raise InputError(
-            f"{path} is format {manifest['format_version']}, but this drcn reads up to {FORMAT_VERSION}. Update drcn."
-        )
     return manifest
 
 

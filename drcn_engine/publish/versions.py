@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drcn_engine.errors import DrcnError
-from drcn_engine.files.disk import sha256_of
+from drcn_engine.files.disk import patient_replace, sha256_of
 from drcn_engine.publish.destination import Destination
 from drcn_engine.publish.manifest import is_same_publish, read_manifest, stamp_manifest
 
@@ -57,10 +57,10 @@ class Draft:
             if len(files) < len(self.transfers):
                 raise DrcnError(f"Two files of {stem} would be published under one name.")
             for transfer in self.transfers:
-                (self.folder / transfer.name(old_stem)).rename(self.folder / transfer.name(stem))
+                patient_replace(self.folder / transfer.name(old_stem), self.folder / transfer.name(stem))
             stamp_manifest(self.folder, version, files)
             try:
-                self.folder.rename(self.destination.folder(version))  # fails on a folder that holds anything
+                patient_replace(self.folder, self.destination.folder(version))  # fails on a folder that holds anything
                 return Version(version, self.destination.folder(version), is_new=True)
             except OSError:
                 if self.destination.latest() < version:  # so it was not another publish that came first
@@ -90,7 +90,9 @@ def draft(destination: Destination, transfers: Sequence[Transfer]) -> Iterator[D
 
 def withdraw(folder: Path) -> None:
     """Take back a version that this publish made, in one step."""
-    shutil.rmtree(folder.rename(_hidden_in(folder.parent)), ignore_errors=True)
+    hidden = _hidden_in(folder.parent)
+    patient_replace(folder, hidden)
+    shutil.rmtree(hidden, ignore_errors=True)
 
 
 def _hidden_in(parent: Path) -> Path:

@@ -20,7 +20,7 @@ from drcn_engine.review.movie import save_movie
 from drcn_engine.review.viewer import Screen, Viewer
 from drcn_engine.run.driver import Progress, in_order, quiet
 from drcn_engine.run.inputs import shifted_canvas
-from drcn_engine.run.record import read_record
+from drcn_engine.run.record import Record, read_record
 from drcn_engine.run.shot import Shot, open_shot
 from drcn_engine.run.summary import least_confident
 
@@ -53,9 +53,8 @@ class Result:
     def before_after(self, number: int) -> Screen:
         window = self.shot.inputs.plates[number].header.display
         longest = max(window.width * self.header.pixel_aspect, window.height)
-        size = self._fitted(window, min(max(longest, PANEL_PX[0]), PANEL_PX[-1]))
-        before, after = self._pair(number, window, size)
-        return grid([captioned(before, "Before", f"Frame {number}"), captioned(after, "After", self._note(number))], 2)
+        size = fitted(window, self.header.pixel_aspect, min(max(longest, PANEL_PX[0]), PANEL_PX[-1]))
+        return side_by_side(*self._pair(number, window, size), number, self.records.get(number))
 
     def write_movie(self, path: Path, progress: Progress = quiet) -> None:
         def pictures() -> Iterator[Screen]:
@@ -67,7 +66,7 @@ class Result:
 
     def thumbnail(self) -> Screen:
         number, window = self.numbers[len(self.numbers) // 2], self.header.display
-        return self._pair(number, window, self._fitted(window, THUMBNAIL_PX))[1]
+        return self._pair(number, window, fitted(window, self.header.pixel_aspect, THUMBNAIL_PX))[1]
 
     def weakest(self) -> list[int]:
         return least_confident(self.records.values(), SHEET_FRAMES)
@@ -100,11 +99,7 @@ class Result:
         header = read_header(self.shot.outputs.paths[number])
         if channels := named(header, "drcn.invented", self.shot.job.view):
             before = tinted(before, read_matte(header, channels, window) > 0.5, ORANGE, 0.6)
-        return captioned(before, f"Frame {number}"), captioned(after, "", self._note(number))
-
-    def _note(self, number: int) -> str:
-        record = self.records.get(number)
-        return f"{record.confidence:.0%} confident, {record.invented:.0%} invented" if record and record.pixels else ""
+        return captioned(before, f"Frame {number}"), captioned(after, "", _note(self.records.get(number)))
 
     def _pair(self, number: int, window: Window, size: tuple[int, int]) -> tuple[Screen, Screen]:
         """A window of the plate and of the output, at `size` as (width, height)."""
@@ -117,11 +112,20 @@ class Result:
 
         return self.viewer.show_pair(read(plate.header.path), read(self.shot.outputs.paths[number]))
 
-    def _fitted(self, window: Window, longest: float) -> tuple[int, int]:
-        """Width and height in square pixels, even as video needs."""
-        width = window.width * self.header.pixel_aspect
-        half = longest / max(width, window.height) / 2
-        return 2 * max(round(width * half), 1), 2 * max(round(window.height * half), 1)
+
+def fitted(window: Window, pixel_aspect: float, longest: float) -> tuple[int, int]:
+    """Width and height in square pixels, even as video needs."""
+    width = window.width * pixel_aspect
+    half = longest / max(width, window.height) / 2
+    return 2 * max(round(width * half), 1), 2 * max(round(window.height * half), 1)
+
+
+def side_by_side(before: Screen, after: Screen, number: int, record: Record | None) -> Screen:
+    return grid([captioned(before, "Before", f"Frame {number}"), captioned(after, "After", _note(record))], 2)
+
+
+def _note(record: Record | None) -> str:
+    return f"{record.confidence:.0%} confident, {record.invented:.0%} invented" if record and record.pixels else ""
 
 
 def _centred(middle: int, length: int, limit: int) -> tuple[int, int]:

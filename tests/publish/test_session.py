@@ -9,6 +9,7 @@ import pytest
 
 from drcn_engine.publish import PLUGIN_PATH
 from drcn_engine.review.viewer import BUILT_IN_CONFIG
+from tests.review.test_viewer import STUDIO_CONFIG
 from tests.studio import drcn, files_in, studio_plugin
 
 SCRIPT = Path(__file__).parents[1] / "fixtures" / "hosts" / "comp_v1.nk"
@@ -99,10 +100,10 @@ def test_a_studios_own_pyblish_gets_instances_shaped_as_ayons(shot, job_file, mo
 
 
 def test_the_frames_name_the_shows_ocio_config_by_a_path_that_exists(job, tmp_path, monkeypatch):
-    (tmp_path / "show.ocio").touch()
+    (tmp_path / "show.ocio").write_text(STUDIO_CONFIG)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OCIO", "show.ocio")
-    (instance,) = studio_publish(monkeypatch, drcnJobs=job)
+    (instance,) = studio_publish(monkeypatch, drcnJobs=job.replace(colorspace="light"))
     assert Path(instance.data["representations"][0]["colorspaceData"]["config"]["path"]) == tmp_path / "show.ocio"
 
 

@@ -8,9 +8,15 @@ import pytest
 import drcn_engine
 from drcn_engine.errors import DrcnError
 from drcn_engine.files.frames import read_header
+from drcn_engine.files.mattes import Matte
+from drcn_engine.footage import Fill
 from drcn_engine.publish.inspection import inspect
 from drcn_engine.publish.manifest import read_manifest
 from drcn_engine.publish.session import publish
+from drcn_engine.run.hole import make_hole
+from drcn_engine.run.record import pack_region
+from drcn_engine.run.shot import open_shot
+from drcn_engine.run.writer import write_frame
 from tests import exrs
 from tests.shots import frame, make_shot, read_image, read_spec, write_image
 
@@ -25,9 +31,9 @@ def rewrite(path, change):
     assert file.open(str(path), spec) and file.write_image(pixels if changed is None else changed) and file.close()
 
 
-def nudge(row, column, channel=0):
+def nudge(row, column, channel=0, bit=0):
     def change(spec, pixels):
-        pixels.view(f"u{pixels.itemsize}")[row, column, channel] ^= 1
+        pixels.view(f"u{pixels.itemsize}")[row, column, channel] ^= 1 << bit
 
     return change
 
@@ -75,12 +81,69 @@ def test_one_bit_of_one_pixel_outside_the_matte_is_caught(shot, job, root):
     }
 
 
-def test_the_feather_may_change_and_the_next_pixel_may_not(shot, job, root):
+def test_the_feather_is_part_of_the_hole_and_the_next_pixel_is_not(shot, job, root):
     top = int(np.argmax(shot.mattes[0].any(axis=1)))
     rewrite(frame(shot.output, 1001), nudge(top - 2, IN_HOLE[1]))
-    assert publish(root / "feather", [job]).folders
+    assert list(faults(root, job)) == ["Fill as rendered"]
     rewrite(frame(shot.output, 1001), nudge(top - 3, IN_HOLE[1]))
-    assert list(faults(root / "beyond", job)) == ["Untouched pixels"]
+    assert list(faults(root, job)) == ["Untouched pixels"]
+
+
+def test_one_bit_changed_inside_the_hole_is_caught_and_so_is_the_object_put_back(shot, job, root):
+    rewrite(frame(shot.output, 1001), nudge(*IN_HOLE))
+    rewrite(frame(shot.output, 1003), lambda spec, pixels: shot.plates[2])
+    text = "clean.%d.exr: has been changed inside the hole since it was rendered."
+    assert faults(root, job) == {"Fill as rendered": [text % 1001, text % 1003]}
+
+
+@pytest.mark.parametrize("tile", [0, 16])
+def test_a_change_is_placed_rightly_where_only_some_chunks_are_decoded(tmp_path, root, plain_engine, tile):
+    shot = make_shot(tmp_path, frames=1, size=(100, 40))
+
+    def uncompress(spec, pixels):
+        spec.attribute("compression", "none")
+        spec.tile_width = spec.tile_height = tile
+
+    rewrite(frame(shot.plate, 1001), uncompress)
+    drcn_engine.inpaint(shot.job())
+    assert publish(root / "whole", [shot.job()]).folders
+    output = frame(shot.output, 1001)
+    output.write_bytes(output.read_bytes()[:-2] + np.float16(7).tobytes())
+    assert faults(root / "changed", shot.job())["Untouched pixels"][0].endswith("1 pixel (at x=39, y=99).")
+
+
+@pytest.mark.parametrize("cause", ["holdout", "range"])
+def test_a_result_that_is_the_plate_on_every_frame_is_refused(shot, job, root, plain_engine, cause):
+    write_image(frame(shot.matte, 1002), 0 * shot.mattes[0])
+    fields = {"frames": "1002"} if cause == "range" else {"holdout": shot.matte, "feather": 0}
+    job = job.replace(overwrite=True, handles=0, **fields)
+    drcn_engine.inpaint(job)
+    assert list(faults(root, job)) == ["Something removed"]
+
+
+def test_frames_from_which_nothing_was_removed_are_named(shot, job, root, plain_engine):
+    write_image(frame(shot.matte, 1004), 0 * shot.mattes[0])
+    drcn_engine.inpaint(job.replace(overwrite=True))
+    assert publish(root, [job]).warnings[0].endswith("Nothing was removed from frame 1004.")
+
+
+def test_with_shadows_removed_a_frame_is_held_to_the_hole_that_it_carries(shot, job, root):
+    job, shadow = job.replace(shadows="remove", overwrite=True), np.zeros((48, 64), np.float16)
+    shadow[30:36, 4:40] = 1
+    with open_shot(job) as opened:
+        for number, matte in zip(shot.numbers, shot.mattes, strict=True):
+            hole = make_hole(job, Matte(np.maximum(matte, shadow), 0.002))
+            ones = np.ones(len(hole.weight), np.float32)
+            write_frame(opened, number, hole, Fill(np.full((len(ones), 3), 0.5, np.float32), ones, 0 * ones), "cpu")
+    assert publish(root / "whole", [job]).folders
+    rewrite(frame(shot.output, 1001), nudge(33, 20))
+    rewrite(frame(shot.output, 1002), nudge(45, 20))
+    rewrite(frame(shot.output, 1003), lambda spec, pixels: spec.attribute("drcn/region", pack_region(shadow >= 0)))
+    found = faults(root / "changed", job)
+    assert {name: [text[:10] for text in texts] for name, texts in found.items()} == {
+        "Fill as rendered": ["clean.1001"],
+        "Untouched pixels": ["clean.1002", "clean.1003"],
+    }
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
@@ -119,6 +182,7 @@ def add_timecode(spec, pixels):
         (add_alpha, "has channels that the plate has not: A."),
         (drop_blue, "lacks the plate's channels B."),
         (lambda spec, pixels: spec.set_format(oiio.FLOAT), "stores B, G, R at another bit depth than the plate."),
+        (lambda spec, pixels: spec.attribute("PixelAspectRatio", 2.0), "the pixel aspect is 2, and the plate's is 1."),
         (add_timecode, "the timecode is 01:02:03:04, and the plate's is missing."),
     ],
 )
@@ -154,15 +218,19 @@ def test_a_production_plate_passes_until_its_alpha_changes_inside_the_hole(tmp_p
     }
 
 
-@pytest.mark.parametrize(("plate", "output"), [("dpx", "dpx"), ("dpx", "exr"), ("png", "tif")])
-def test_other_formats_are_checked_as_exactly(tmp_path, root, plate, output):
+@pytest.mark.parametrize(
+    ("plate", "output"), [("dpx", "dpx"), ("dpx", "exr"), ("png", "tif"), ("dpx", "tif"), ("png", "png")]
+)
+def test_other_formats_are_checked_as_exactly(tmp_path, root, plain_engine, plate, output):
     shot = make_shot(tmp_path, frames=2)
     job = shot.job(plate=tmp_path / f"scan.####.{plate}", output=shot.output.with_suffix(f".{output}"))
     for number, pixels in zip(shot.numbers, shot.plates, strict=True):
-        write_image(frame(job.plate, number), (np.clip(pixels.astype("f4"), 0, 1) * 65535).astype(np.uint16))
+        codes = (np.clip(pixels.astype("f4"), 0, 1) * 65535).astype(np.uint16)
+        ten_bits = {"oiio:BitsPerSample": 10} if plate == "dpx" else {}
+        write_image(frame(job.plate, number), codes, attributes={"PixelAspectRatio": 1.33, **ten_bits})
     drcn_engine.inpaint(job)
     assert (publish(root / "whole", [job]).folders[0] / f"scan_cleanplate_v001.1002.{output}").exists()
-    rewrite(frame(job.output, 1002), nudge(40, 3))
+    rewrite(frame(job.output, 1002), nudge(40, 3, bit=6 if output == "dpx" else 0))  # the lowest that is kept
     assert len(faults(root / "changed", job)["Untouched pixels"]) == 1
 
 
@@ -187,9 +255,21 @@ def test_base_frames_are_held_to_the_original_plate(shot, notes, root):
     assert list(faults(root, notes)) == ["Untouched pixels"]
 
 
-def test_a_base_made_with_a_wider_matte_passes_with_a_warning_unless_too_much_changed(shot, notes, root):
+def test_a_base_made_with_a_wider_matte_is_held_to_its_checksum(shot, notes, root):
     notes = notes.replace(feather=0, overwrite=True)
     drcn_engine.inpaint(shot.job(grow=2, overwrite=True))
+    drcn_engine.inpaint(notes)
+    assert publish(root / "whole", [notes]).warnings == []
+    for output in (shot.output, notes.output):
+        rewrite(frame(output, 1001), nudge(*IN_HOLE))
+    assert list(faults(root / "changed", notes)) == ["Fill as rendered"]
+
+
+def test_such_a_base_with_no_checksum_passes_with_a_warning_unless_too_much_changed(shot, notes, root):
+    notes = notes.replace(feather=0, overwrite=True)
+    drcn_engine.inpaint(shot.job(grow=2, overwrite=True))
+    for number in shot.numbers:  # as drcn 0.2 wrote them
+        rewrite(frame(shot.output, number), lambda spec, pixels: spec.erase_attribute("drcn/checksum"))
     drcn_engine.inpaint(notes)
     assert any("frames 1001-1002 with another matte" in text for text in publish(root / "whole", [notes]).warnings)
     rewrite(frame(shot.output, 1001), lambda spec, pixels: pixels * np.float16(1.01))
@@ -245,6 +325,6 @@ def test_no_fault_is_found_in_true_renders_of_real_files(shared, tmp_path, plain
         (plate := folder / f"plate{path.suffix}").symlink_to(path)
         job = drcn_engine.Job(plate=plate, matte=matte, output=folder / f"clean{path.suffix}")
         drcn_engine.inpaint(job)
-        assert [one.faults for one in inspect(job).frames] == [[]], path
+        assert [one.faults for one in inspect(job, folder / "review.mp4").frames] == [[]], path
         checked += 1
     assert checked > 5

@@ -15,9 +15,11 @@ from safetensors.numpy import load_file, save_file
 
 import drcn_engine
 from drcn_engine.errors import DrcnError, InputError
+from drcn_engine.publish import inspection
 from drcn_engine.publish.destination import DEFAULT_TEMPLATE, Destination
 from drcn_engine.publish.manifest import read_manifest
 from drcn_engine.publish.session import publish
+from drcn_engine.review import open_result
 from drcn_engine.weights import SHIPPED_WEIGHTS
 from tests.shots import frame
 from tests.studio import drcn, files_in, studio_plugin
@@ -199,3 +201,13 @@ def test_two_publishes_at_once_get_different_versions(shot, job_file, root, tmp_
         assert read_manifest(folder)["version"] == version
         assert files_in(folder) == sorted([*read_manifest(folder)["files"], "manifest.json"])
         assert np.array_equal(shot.result(folder / f"sh010_cleanplate_v00{version}.####.exr"), shot.result())
+
+
+def test_the_movie_shows_the_plate_and_the_result_as_drcn_review_does(job, tmp_path, monkeypatch):
+    # Colours that the monitor can show: the LUT rounds the corner at which others are clipped.
+    job, pictures = job.replace(colorspace="lin_rec709"), []
+    monkeypatch.setattr(inspection, "save_movie", lambda shown, fps, path: pictures.extend(shown))
+    inspection.inspect(job, tmp_path / "review.mp4")
+    with open_result(job) as result:
+        exact = np.array([result.before_after(number) for number in result.numbers], int)
+    assert np.abs(pictures - exact).mean() < 0.5 and np.percentile(np.abs(pictures - exact), 99.9) <= 3

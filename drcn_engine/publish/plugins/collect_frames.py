@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 from typing import Any
 
 import pyblish.api
@@ -10,7 +11,7 @@ from drcn_engine.review.viewer import BUILT_IN_CONFIG
 
 
 class CollectDrcnFrames(pyblish.api.InstancePlugin):
-    """Read the render once for all the validators, and describe it."""
+    """Read the render once for all the validators and the movie, and describe it."""
 
     label = "Collect frames"
     order = pyblish.api.CollectorOrder + 0.2
@@ -18,7 +19,7 @@ class CollectDrcnFrames(pyblish.api.InstancePlugin):
 
     def process(self, instance: Any) -> None:
         data, job = instance.data, instance.data["drcnJob"]
-        data["drcnInspection"] = inspection = inspect(job)
+        data["drcnInspection"] = inspection = inspect(job, Path(data["stagingDir"], "review.mp4"))
         first, last = inspection.frames[0], inspection.frames[-1]
         data.update(
             frameStart=first.number + data["handleStart"],

@@ -3,6 +3,7 @@ from typing import Any
 import pyblish.api
 
 from drcn_engine.publish import FAMILY
+from drcn_engine.publish.inspection import RENDER_AGAIN
 
 
 class ValidateDrcnNan(pyblish.api.InstancePlugin):
@@ -13,4 +14,4 @@ class ValidateDrcnNan(pyblish.api.InstancePlugin):
     families = [FAMILY]
 
     def process(self, instance: Any) -> None:
-        instance.data["drcnInspection"].require("nan", "Delete these frames and render them again.")
+        instance.data["drcnInspection"].require("nan", RENDER_AGAIN)

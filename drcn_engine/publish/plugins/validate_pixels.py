@@ -4,6 +4,7 @@ import pyblish.api
 
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.publish import FAMILY
+from drcn_engine.publish.inspection import RENDER_AGAIN
 
 
 class ValidateDrcnPixels(pyblish.api.InstancePlugin):
@@ -20,4 +21,4 @@ class ValidateDrcnPixels(pyblish.api.InstancePlugin):
                 "The base made %s with another matte, so only the number of changed pixels could be checked.",
                 describe_frames(earlier),
             )
-        inspection.require("pixels", "Delete these frames and render them again.")
+        inspection.require("pixels", RENDER_AGAIN)
