@@ -13,8 +13,10 @@ from drcn_engine.errors import DrcnError
 from drcn_engine.files.disk import patient_replace, sha256_of
 from drcn_engine.publish.destination import Destination
 from drcn_engine.publish.manifest import is_same_publish, read_manifest, stamp_manifest
+from drcn_engine.run.driver import in_order
 
 _HIDDEN = ".drcn-publishing-"
+_COPY_THREADS = 4  # some check their copies while others wait for the disk
 _DRAFT_STEM = ".draft"
 _ABANDONED_AFTER_S = 24 * 3600
 
@@ -77,12 +79,13 @@ class Draft:
 @contextlib.contextmanager
 def draft(destination: Destination, transfers: Sequence[Transfer]) -> Iterator[Draft]:
     """Copy the files into a draft, which is removed unless it is committed."""
+    if len({transfer.name(_DRAFT_STEM).casefold() for transfer in transfers}) < len(transfers):
+        raise DrcnError(f"Two files would be published in {destination.parent} under one name.")
     _sweep(destination.parent)
     folder = _hidden_in(destination.parent)
     folder.mkdir(parents=True)
     try:
-        for transfer in transfers:
-            _copy(transfer, folder / transfer.name(_DRAFT_STEM))
+        list(in_order(lambda index: _copy(transfers[index], folder), range(len(transfers)), _COPY_THREADS))
         yield Draft(destination, folder, transfers)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -99,9 +102,8 @@ def _hidden_in(parent: Path) -> Path:
     return parent / f"{_HIDDEN}{uuid.uuid4().hex}"
 
 
-def _copy(transfer: Transfer, target: Path) -> None:
-    if target.exists():
-        raise DrcnError(f"{transfer.source} would be published under the same name as another file.")
+def _copy(transfer: Transfer, folder: Path) -> None:
+    target = folder / transfer.name(_DRAFT_STEM)
     shutil.copyfile(transfer.source, target)  # never a link: a later render may rewrite the source
     with target.open("rb+") as file:
         os.fsync(file.fileno())

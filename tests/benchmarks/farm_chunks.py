@@ -3,8 +3,8 @@
     python -m tests.benchmarks.farm_chunks
     python -m tests.benchmarks.farm_chunks --size 3840 2160 --frames 24 --repeat 1
 
-Every task is a process of its own. Exits with 1 if the pixels differ, or if the analysis and the chunks together
-take more than 1.3 times the plain run, start-up aside.
+Every task is a process of its own. Exits with 1 if the pixels differ, if the analysis and the chunks together take
+more than 1.3 times the plain run, or if publishing takes longer than the plain run, start-up aside.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from tests.benchmarks.inputs import FIRST, Recipe
 from tests.benchmarks.timing import DRCN, fresh, print_conditions, run_job, run_process
 from tests.shots import frame, read_image
 
-CHUNKS, LIMIT = 4, 1.3
+CHUNKS, LIMIT, PUBLISH_LIMIT = 4, 1.3, 1.0
 BATCH_SHOTS, BATCH_FRAMES, BATCH_CHUNK, NIGHT_HOURS = 200, 100, 25, 10
 
 
@@ -43,9 +43,12 @@ def measure(job, numbers, runs):
         work = attempt.seconds - attempt.stage_seconds.get("start", 0)
         seconds[attempt.step] = seconds.get(attempt.step, 0) + work
         start_ups.append(task.wall - work)
-    ratio = (seconds["analyse"] + seconds["render"]) / seconds["single"]
+    ratios = {
+        "chunks ratio": (seconds["analyse"] + seconds["render"]) / seconds["single"],
+        "publish ratio": seconds["publish"] / seconds["single"],
+    }
     peak = max(task.peak_gb for task in tasks)
-    return {**seconds, "start-up": statistics.median(start_ups), "ratio": ratio, "peak": peak}
+    return {**seconds, "start-up": statistics.median(start_ups), "peak": peak, **ratios}
 
 
 def main():
@@ -69,8 +72,10 @@ def main():
     for name, seconds in per_frame.items():
         print(f"{name:<9}{median[name]:8.2f} s, {seconds:.3f} s a frame")
     print(f"start-up {median['start-up']:8.2f} s a task; peak memory {median['peak']:.2f} GB")
-    ratios = ", ".join(f"{result['ratio']:.2f}" for result in results)
-    print(f"Analysis and {CHUNKS} chunks take {median['ratio']:.2f} times the plain run ({ratios}); limit {LIMIT}.")
+    limits = {"chunks ratio": LIMIT, "publish ratio": PUBLISH_LIMIT}
+    for (name, limit), words in zip(limits.items(), (f"Analysis and {CHUNKS} chunks", "Publishing"), strict=True):
+        each = ", ".join(f"{result[name]:.2f}" for result in results)
+        print(f"{words}: {median[name]:.2f} times the plain run ({each}); limit {limit}.")
 
     work = BATCH_FRAMES * (per_frame["analyse"] + per_frame["render"] + per_frame["publish"])
     shot_seconds = work + (BATCH_FRAMES / BATCH_CHUNK + 2) * median["start-up"]
@@ -79,7 +84,7 @@ def main():
         f"At this size a shot of {BATCH_FRAMES} frames takes {shot_seconds:.0f} s, and {BATCH_SHOTS} of them "
         f"{hours:.1f} worker-hours: {np.ceil(hours / NIGHT_HOURS):.0f} workers for a night of {NIGHT_HOURS} hours."
     )
-    sys.exit(median["ratio"] > LIMIT)
+    sys.exit(any(median[name] > limit for name, limit in limits.items()))
 
 
 if __name__ == "__main__":
