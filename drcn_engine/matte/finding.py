@@ -16,8 +16,8 @@ from drcn_engine.matte.model import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, Fea
 from drcn_engine.matte.pictures import Pictures
 from drcn_engine.matte.shapes import Shape, window_at
 
-TRACKING_SIZE = 384  # a crop round the object needs far less than the whole frames that the model was trained on
 POINTING_SIZE = 1024  # only at its trained size does it offer the whole person for a point on a shirt
+BOXING_SIZE = 640  # all the tracking rests on this one frame, so it gets more
 DRAWN_CELLS = 256
 ZOOM = 4  # between tries at a point on something too small to see
 CRISP = 0.8  # a guess is a real outline if this share of it is left when the threshold goes from -1 to 1
@@ -97,12 +97,11 @@ class Finder:
         return shape
 
     def _boxed(self, number: int, box: Window, points: Iterable[Point | NotPoint]) -> Shape:
-        window, model = crop_round(box, self._frame), self._model(TRACKING_SIZE)
-        features = self._features(number, window, TRACKING_SIZE)
+        window = crop_round(box, self._frame)
+        features = self._features(number, window, BOXING_SIZE)
         prompts = box_prompts(box, window)
         prompts += [prompt_at(p.x, p.y, INSIDE if isinstance(p, Point) else OUTSIDE, window) for p in points]
-        first = model.prompt(features, prompts)[0]
-        return Shape(window, model.prompt(features, prompts, first.logits)[0].logits)
+        return Shape(window, self._model(BOXING_SIZE).prompt(features, prompts)[0].logits)
 
     def _under(self, point: Point | NotPoint, window: Window) -> list[tuple[Shape, Guess]]:
         """What the point could mean: the model's best guess and its other crisp ones, the largest first."""

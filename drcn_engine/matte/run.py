@@ -107,7 +107,8 @@ def _track(
     hinted = len({hint.frame for hint in hints})
     progress("hints", 0, hinted)
     from drcn_engine.device import pick_device
-    from drcn_engine.matte.finding import TRACKING_SIZE, Finder
+    from drcn_engine.matte.finding import Finder
+    from drcn_engine.matte.following import TRACKING_SIZE
     from drcn_engine.matte.tracking import Tracker
     from drcn_engine.matte.weights import load_model, model_folder
 

@@ -20,8 +20,7 @@ from drcn_engine.matte.tracks import Outline, Track
 SAME_OBJECT = 0.3  # a hint corrects a track if they share this much of the smaller one, and else starts another
 AGREED = 0.9  # the overlap at which a correction has nothing more to change
 REMNANT = 0.1  # a not-point that leaves less than this share of a shape has ended its track
-CARRIED_CELLS = 1.5  # how far apart the shapes carried from both sides may lie, for a frame to go without the model
-SLOW = 0.08  # of its crop: an object that moves further in a frame is looked for on every one
+CARRIED_CELLS = 5  # how far apart the shapes carried from both sides may lie, for a frame to go without the model
 
 
 class Tracker:
@@ -64,7 +63,7 @@ class Tracker:
         seed, skipped = follower.hinted, None
         for index in self._onwards(follower.index, step):
             self._count()
-            if skipped is None and index not in self._unwanted and self._may_skip(follower, index + step):
+            if not skipped and follower.is_steady and index not in self._unwanted and self._goes_on(index, step):
                 skipped = follower.last
                 continue
             was_lost, look = follower.misses > 0, follower.advance(index)
@@ -95,12 +94,6 @@ class Tracker:
             if 0 <= ahead < len(numbers):
                 self._pictures.read_ahead(numbers[ahead])
         return 0 <= index + step < len(numbers) and not self._pictures.is_cut(numbers[index], numbers[index + step])
-
-    def _may_skip(self, follower: Follower, beyond: int) -> bool:
-        """Whether to go straight to the frame beyond the next. The first step measures the speed."""
-        step = int(np.sign(beyond - follower.index))
-        slow = (np.abs(follower.speed) < SLOW * np.array(follower.last.shape.window[2:])).all()
-        return bool(slow and follower.speed.any() and not follower.misses and self._goes_on(beyond - step, step))
 
     def _between(self, follower: Follower, index: int, before: Outline, after: Look | None) -> Outline | None:
         """A frame that was skipped. If the shapes on both sides move to the same place, the model is not needed."""
