@@ -9,9 +9,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -25,6 +24,7 @@ from pydantic import (
 
 from drcn_engine.errors import InputError
 from drcn_engine.files.disk import write_whole
+from drcn_engine.job_file import as_text, read_fields
 from drcn_engine.versioning import check_format
 
 FORMAT_VERSION = 1
@@ -214,7 +214,7 @@ class Job(BaseModel):
         """Read a job file. Its paths are relative to the file; those in `overrides` are left as they are."""
         path = Path(path)
         try:
-            fields = _read_fields(path)
+            fields = read_fields(path, PATH_FIELDS)
             folder = path.parent.resolve()
             return cls(**{**_map_paths(fields, lambda text: _from_file(text, folder)), **overrides})
         except InputError as error:
@@ -229,7 +229,7 @@ class Job(BaseModel):
         fields = {"version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}
         fields = _map_paths(fields, lambda text: _for_file(Path(text), folder))
         try:
-            write_whole(path, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=10_000))
+            write_whole(path, as_text(fields, path.suffix))
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
@@ -245,42 +245,6 @@ def _problems(error: ValidationError) -> Iterator[str]:
             yield f"No {key} is given. {Job.model_fields[key].description}"
         else:
             yield f"{key} cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}." if key else f"{reason}."
-
-
-class _TextLoader(yaml.SafeLoader):
-    """Leaves values as text for Job to type: YAML's own guesses make `shot: 010` 8 and `frames: 0100` 64."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        first: [resolver for resolver in resolvers if resolver[0].endswith(":null")]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        fields = {}
-        for key_node, value_node in node.value:
-            key = str(key_node.value).replace("-", "_")  # keys may be spelled as the flags are
-            if key in fields:
-                raise InputError(f"Line {key_node.start_mark.line + 1} gives {key!r} a second time. Keep one.")
-            fields[key] = self.construct_object(value_node, deep=True)
-        return fields
-
-
-def _read_fields(path: Path) -> dict[str, Any]:
-    try:
-        fields = yaml.load(path.read_bytes(), _TextLoader)
-    except OSError as error:
-        raise InputError(f"{error.strerror}. Check the job file's path.") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"Line {line} is not valid YAML ({error.problem}). "
-            "Write `key: value` with no tabs, and put paths with backslashes in single quotes."
-        ) from None
-    except yaml.YAMLError:
-        raise InputError("This is not UTF-8 text. Save the job file as UTF-8.") from None
-    if not isinstance(fields, dict):
-        raise InputError("This is not a job file. It needs lines such as `plate: plate.####.exr`.")
-    return {key: value for key, value in fields.items() if value not in (None, "")}
 
 
 def _map_paths(fields: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:

@@ -59,6 +59,37 @@ def test_json_is_a_job_file(tmp_path):
     assert load(tmp_path, json.dumps(fields)) == load(tmp_path, TEXT, grow=2, relight="off")
 
 
+def test_json_may_be_indented_with_tabs_and_is_saved_as_json(tmp_path):
+    job = load(tmp_path, json.dumps({"plate": "🎬/p.exr", "matte": "m.exr", "output": "o", "shot": 10}, indent="\t"))
+    assert (job.plate, job.shot) == (tmp_path / "🎬/p.exr", "10")
+    job.save(tmp_path / "job.json")
+    assert json.loads((tmp_path / "job.json").read_bytes())["plate"] == "🎬/p.exr"
+
+
+def test_a_frame_pattern_or_a_colour_does_not_start_a_comment(tmp_path):
+    lines = [
+        "plate: plate.####.exr #was old.exr",
+        "matte: roto  # or roto2/a.exr",
+        "output: clean/sh010 ####.exr  # approved",
+        "holdout: ####_actor.exr",
+        "#surface: ####.exr",
+        "matte_id: #ff0000",
+        "clean_frames:\n  - ####.exr",
+    ]
+    job = load(tmp_path, "\n".join(lines))
+    paths = [
+        path.relative_to(tmp_path).as_posix()
+        for path in (job.plate, job.matte, job.output, job.holdout, *job.clean_frames)
+    ]
+    assert paths == ["plate.####.exr", "roto", "clean/sh010 ####.exr", "####_actor.exr", "####.exr"]
+    assert (job.surface, job.matte_id) == (None, ("#ff0000",))
+
+
+def test_one_channel_or_several_may_be_given(tmp_path):
+    texts = ("matte_channel: mask.a", "matte_channel: [R, G]")
+    assert [load(tmp_path, TEXT + text).matte_channel for text in texts] == [("mask.a",), ("R", "G")]
+
+
 def test_values_are_read_as_people_type_them(tmp_path):
     job = load(tmp_path, TEXT + "frames: 0100\nmatte-mode: Mix\ninvert_matte: yes\nclean_frames: a.7.exr\nholdout:\n")
     assert (job.frames, job.matte_mode, job.invert_matte, job.holdout) == ("100-100", "mix", True, None)
@@ -75,6 +106,8 @@ def test_overrides_win_and_may_complete_the_file(tmp_path):
     [
         (TEXT + "fether: 2", "Unknown key 'fether'. Did you mean 'feather'?"),
         (TEXT + "clean_frame: a.exr", "Did you mean 'clean_frames'?"),
+        (TEXT + "holdout: take #2/actor.exr", "Line 4 .* could be a comment or the rest of the path"),
+        ('{"grow": 1, "grow": 2}', "gives 'grow' a second time"),
         (TEXT + "self: 2", "Unknown key 'self'"),
         (TEXT + "grow: 1\ngrow: 2", "Line 5 gives 'grow' a second time"),
         (TEXT + "version: 2\nnew_key: 1", "format 2, but this drcn reads up to 1. Update drcn.$"),

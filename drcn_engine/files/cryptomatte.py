@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-import mmh3
 import numpy as np
 
 from drcn_engine.errors import InputError
@@ -30,6 +29,8 @@ def layers_of(header: Header, channels: Sequence[Channel]) -> dict[str, list[Cha
 
 def hash_of(name: str) -> int:
     """The bits of the float that stands for a name. The standard keeps it clear of NaN and denormals."""
+    import mmh3
+
     bits = mmh3.hash(name.encode(errors="surrogateescape"), signed=False)
     return bits ^ 1 << _EXPONENT_AT if (bits >> _EXPONENT_AT) & 0xFF in (0, 0xFF) else bits
 

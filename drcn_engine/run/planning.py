@@ -11,7 +11,8 @@ from safetensors import SafetensorError, safe_open
 from drcn_engine.errors import InputError
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.job import Job
-from drcn_engine.run.driver import spread
+from drcn_engine.run.driver import in_order, spread
+from drcn_engine.run.file_footage import IO_THREADS
 from drcn_engine.run.matte_reading import judge_matte
 from drcn_engine.run.outputs import check_writable
 from drcn_engine.run.preflight import preflight
@@ -23,7 +24,7 @@ from drcn_engine.storage.store import Store, limit_bytes
 _REFUSALS: dict[State, str] = {
     "stale": "was made by drcn from other inputs, settings or weights",
     "foreign": "exists, and drcn did not write it",
-    "damaged": "exists, and is not a whole image",
+    "damaged": "exists, and is not a whole image, or was changed after drcn wrote it",
 }
 
 
@@ -84,7 +85,8 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
             with problems.noting():
                 shot = stack.enter_context(Shot(job, inputs, outputs, cache, problems.warnings))
 
-        states = {n: shot.state(n) if shot else _state_of_any_job(outputs.paths[n]) for n in numbers}
+        state_of = shot.verified_state if shot else lambda number: _state_of_any_job(outputs.paths[number])
+        states = dict(zip(numbers, in_order(state_of, numbers, IO_THREADS), strict=True))
         for refused in () if job.overwrite else _REFUSALS:
             if found := [n for n in numbers if states[n] == refused and (shot or n not in outputs.copies)]:
                 problems.errors.append(refusal(outputs.paths[found[0]], refused, found[1:]))

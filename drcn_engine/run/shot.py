@@ -15,6 +15,7 @@ from drcn_engine.run.outputs import Outputs
 from drcn_engine.run.preflight import preflight
 from drcn_engine.run.problems import Problems
 from drcn_engine.run.record import Record
+from drcn_engine.run.verify import check_base, is_intact
 from drcn_engine.storage.store import Store, default_folder, key_of
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
@@ -42,18 +43,20 @@ class Shot:
         self.job, self.inputs, self.outputs, self.cache = job, inputs, outputs, cache
         self.version: str = drcn_engine.__version__
         self.weights = weights_digest(job)
+        base = outputs.copies | {number: picture for number, (picture, _) in outputs.joins.items()}
+        if base:
+            check_base(job, inputs, base, cache)
         self.footage, self.decisions = open_footage(job, inputs, cache)
         footage, coverage = self.footage, self.decisions.coverage
         self.warnings = warnings + [f"{describe(footage, *entry)}." for entry in coverage.items() if entry[1] != "some"]
-        base = [*outputs.copies.values(), *(picture for picture, _ in outputs.joins.values())]
-        self._base_digests = digests_of((picture.header for picture in base), cache)
+        self._base_digests = digests_of((picture.header for picture in base.values()), cache)
         joins = [(n, share, self._base_digests[picture.header.path]) for n, (picture, share) in outputs.joins.items()]
         settings = sorted(job.model_dump(include=RENDER_FIELDS).items())
         self.job_digest = key_of(self.version, self.weights, settings, footage.encoding, joins)
         self.inputs_digest = key_of([(number, footage.digest(number)) for number in footage.numbers])
 
     def state(self, number: int) -> State:
-        """Whether an output frame on disk is what this job would write, or copy from its base."""
+        """Whether an output frame on disk is what this job would write, or copy from its base. No pixel is decoded."""
         path = self.outputs.paths[number]
         if not path.exists():
             return "missing"
@@ -67,6 +70,14 @@ class Shot:
             made_by = record and (record.job, record.inputs, record.frame)
             current = made_by == (self.job_digest, self.inputs_digest, number)
         return "current" if current else "stale" if record else "foreign"
+
+    def verified_state(self, number: int) -> State:
+        """As `state`, but a frame is current only if its pixels are still those that were written."""
+        state = self.state(number)
+        if state != "current" or number in self.outputs.copies:
+            return state
+        header = read_header(self.outputs.paths[number])
+        return state if is_intact(self.inputs.plates[number], header, self.footage.erased_alpha(number)) else "damaged"
 
     @property
     def input_files(self) -> list[Path]:
