@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from drcn_engine.errors import InputError
 from drcn_engine.files.frames import read_header
 from drcn_engine.files.header import Window
-from drcn_engine.files.mattes import Matte, candidates, choose_channels, read_matte, threshold_of
+from drcn_engine.files.matte_shapes import shapes_in
+from drcn_engine.files.mattes import Matte, candidates, read_matte, read_stored, threshold_of
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.footage import Mask
 from drcn_engine.matte.hints import Box, Drawn, Hint, NotPoint
@@ -57,17 +60,16 @@ def _on_canvas(hint: Hint, plate: Plate) -> Hint:
 
 def _drawing(hint: Drawn, plate: Plate) -> Mask:
     header, picture = read_header(Path(hint.path)), plate.pictures[hint.frame]
-    try:
-        labels = choose_channels([header], None, None, "--from")
-    except InputError:
-        raise InputError(f"{header.path} is not one clear matte. Save the shape alone, white on black.") from None
-    channels = [candidates(header, label, None, "--from")[0] for label in labels]
+    channels = shapes_in(header, read_stored(header, candidates(header, None, None, "--from")), None).matte
+    if not channels:
+        raise InputError(f"{header.path} does not hold one clear shape. Save the matte alone, white on black.")
     part = channels[0].part
     if not same_size(picture, header, part):
         theirs, ours = _size(header.display), _size(picture.header.display)
         raise InputError(f"{header.path} is {theirs}, but the plate is {ours}. Draw at the plate's size.")
     values = read_matte(header, channels, shifted_canvas(plate.canvas, picture, header, part))
-    mask = Matte(values, threshold_of(header, part)).mask()
+    # An object's number in an 8-bit file may be as low as 1.
+    mask = Matte(values, min(threshold_of(header, part), float(np.nanmax(values)) / 2)).mask()
     if not mask.any() or mask.all():
         raise InputError(f"{header.path} is {'full' if mask.any() else 'empty'}. Draw the object white on black.")
     return mask
