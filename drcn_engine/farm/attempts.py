@@ -1,6 +1,7 @@
 """What each try at a task did. Every attempt has a file of its own, so workers never share one."""
 
 import contextlib
+import json
 import socket
 import time
 import uuid
@@ -56,7 +57,7 @@ def recorded(folder: Path, plan: Plan, shot: PlannedShot, step: Step, frames: li
 def attempts_at(folder: Path, plan: Plan, shot: PlannedShot) -> list[Attempt]:
     """A shot's attempts, oldest first."""
     paths = _attempts_folder(folder, plan, shot).glob("*.json")
-    return sorted((Attempt.model_validate_json(path.read_bytes()) for path in paths), key=lambda one: one.started)
+    return sorted((Attempt(**json.loads(path.read_bytes())) for path in paths), key=lambda one: one.started)
 
 
 def inputs_by_frame(attempts: Iterable[Attempt]) -> dict[int, str]:
@@ -65,4 +66,4 @@ def inputs_by_frame(attempts: Iterable[Attempt]) -> dict[int, str]:
 
 
 def _save(attempt: Attempt, path: Path) -> None:
-    write_whole(path, attempt.model_dump_json())
+    write_whole(path, json.dumps(attempt.model_dump()))  # pydantic's own JSON fails on a path that is not UTF-8

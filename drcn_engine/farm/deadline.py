@@ -14,15 +14,15 @@ from drcn_engine.files.disk import write_whole
 JOBS_FOLDER = "deadline"
 MACOS_PATH_FILE = Path("/Users/Shared/Thinkbox/DEADLINE_PATH")  # the installer sets no variable there
 
-# The plug-in expands <TOKENS> and straightens curly quotes, and has no way to escape either.
-_UNQUOTABLE = re.compile('[<>"\u201c\u201d\x00-\x1f\x85\u2028\u2029]|\\\\$')
+# The plug-in expands <TOKENS> and straightens curly quotes, and has no way to escape either. Its files are UTF-8.
+_UNQUOTABLE = re.compile('[<>"\u201c\u201d\x00-\x1f\x85\u2028\u2029\ud800-\udfff]|\\\\$')
 _OWN_KEYS = ("plugin", "frames", "chunksize", "jobdependencies")
 
 
 def check(plan: Plan, executable: str, settings: Mapping[str, str]) -> None:
     paths = {executable, plan.origin, *(path for shot in plan.shots for path in plan.paths(shot))}
     problems = [
-        f"Deadline cannot pass on {path!r}. Rename it without quotes or angle brackets."
+        f"Deadline cannot pass on {path!r}. Rename it in UTF-8, without quotes or angle brackets."
         for path in sorted(paths)
         if _UNQUOTABLE.search(path)
     ]

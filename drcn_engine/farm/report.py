@@ -93,7 +93,7 @@ def write_report(folder: Path, plan: Plan) -> None:
     written = None
     while (ended := _ended(shots := batch_report(folder, plan))) != written:
         for name, text in (("report.json", as_json(shots)), ("report.txt", as_text(shots))):
-            write_whole(folder / name, text + "\n")
+            write_whole(folder / name, f"{text}\n".encode(errors="backslashreplace"))
         written = ended
 
 

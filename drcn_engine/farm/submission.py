@@ -1,6 +1,7 @@
 """Checking a batch of jobs, and pinning all that its tasks must agree on."""
 
 import importlib.metadata
+import json
 import re
 import shutil
 import uuid
@@ -62,7 +63,7 @@ def make_plan(jobs: Mapping[Path, Job], folder: Path, chunk: int, publishing: Pu
 
 
 def write_plan(plan: Plan, jobs: Mapping[Path, Job], folder: Path) -> None:
-    write_whole(folder / PLAN_FILE, plan.model_dump_json(indent=2, exclude_defaults=True))
+    write_whole(folder / PLAN_FILE, json.dumps(plan.model_dump(exclude_defaults=True), indent=2))
     for sha256, job in {shot.weights_sha256: job for shot, job in zip(plan.shots, jobs.values(), strict=True)}.items():
         with atomic(weights_copy(folder, sha256)) as partial:
             shutil.copyfile(job.weights or SHIPPED_WEIGHTS, partial)

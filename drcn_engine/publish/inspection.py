@@ -14,6 +14,7 @@ import numpy as np
 from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.files.disk import sha256_of, stamp_of
 from drcn_engine.files.frames import read_header
+from drcn_engine.files.samples import to_float
 from drcn_engine.footage import Mask
 from drcn_engine.job import Job
 from drcn_engine.publish.comparison import Difference, compare, describe_pixels, layout_faults
@@ -131,19 +132,24 @@ def _inspect_frame(shot: Shot, preview: Preview, number: int) -> tuple[Frame, Sc
 def _beyond_the_hole(shot: Shot, frame: Frame, plate: Picture, difference: Difference) -> Iterator[str]:
     """The changes that the frame's hole does not account for."""
     hole, record = _hole(shot, frame, plate), frame.record
+    changed, numbers = difference.index, shot.inputs.numbers
+    alpha = plate.part, shot.footage.erased_alpha(frame.number if frame.number in shot.inputs.plates else numbers[0])
     for change in difference.other:
-        window = plate.header.parts[change.part].window
-        yield f"{change.label} differs from the plate in {describe_pixels(change.index, window)}"
+        if (change.part, change.channel) == alpha and (to_float(change.values) == 1).all():
+            changed = np.union1d(changed, change.index)  # made solid under the fill, so held to the hole as colour is
+        else:
+            window = plate.header.parts[change.part].window
+            yield f"{change.label} differs from the plate in {describe_pixels(change.index, window)}"
     for name in difference.other_parts:
         yield f"the part {name} differs from the plate"
 
-    outside = difference.index[~hole.take(difference.index)]
+    outside = changed[~hole.take(changed)]
     if not outside.size:
         return
     if not (frame.from_base and record and record.hole != hole_digest(hole)):
         yield f"differs from the plate outside the hole in {describe_pixels(outside, plate.window)}"
-    elif difference.index.size > record.pixels:
-        yield f"differs from the plate in {difference.index.size} pixels, and its hole had only {record.pixels}"
+    elif changed.size > record.pixels:
+        yield f"differs from the plate in {changed.size} pixels, and its hole had only {record.pixels}"
     else:
         frame.earlier_matte = not record.checksum
 

@@ -318,3 +318,16 @@ def test_a_movie_output_is_refused_by_the_farm_and_by_publishing_with_the_remedy
     shot.job(output=tmp_path / "clean.mov").save(job_file)
     refusals = submit(folder, job_file, expect=2), drcn("publish", "--job", job_file, "--root", folder, expect=2)
     assert all("as frames, such as clean.####.exr" in refusal.stderr for refusal in refusals) and not folder.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' names are always Unicode")
+def test_a_show_in_a_folder_with_a_latin_1_name_renders_and_publishes(shot, job_file, tmp_path, plain_engine):
+    show = (tmp_path / "show").rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    job_file, folder = show / "sh 010" / "job.yaml", show / "farm"
+    assert "Rename it" in drcn("farm", "--job", job_file, "--for", "deadline", "-o", folder, expect=2).stderr
+    command = [sys.executable, "-m", "drcn_engine"]  # a process, whose streams take such names
+    options = ["--for", "openjd", "-o", folder, "--publish-root", show / "published"]
+    subprocess.run([*command, "farm", "--job", job_file, *options], check=True)
+    task(folder, "render")
+    subprocess.run([*command, "farm-task", folder, "sh010", "publish"], check=True)
+    assert report(folder)[0]["published"] == str(show / "published/sh010/paint/cleanplate/v001")

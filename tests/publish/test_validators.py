@@ -218,6 +218,20 @@ def test_a_production_plate_passes_until_its_alpha_changes_inside_the_hole(tmp_p
     }
 
 
+def test_an_erased_alpha_may_become_solid_in_the_hole_and_nothing_else(tmp_path, root, plain_engine):
+    shot = make_shot(tmp_path, frames=3)
+    for number, plate, matte in zip(shot.numbers, shot.plates, shot.mattes, strict=True):
+        write_image(frame(shot.plate, number), np.dstack([plate, 1 - matte]))
+    job = shot.job(matte=None, matte_channel="A", invert_matte=True)
+    notes = job.replace(base=shot.output, frames="1003", context="1002-1003", output=tmp_path / "v2")
+    for each in (job, notes):
+        drcn_engine.inpaint(each)
+        assert publish(root / "whole", [each]).folders
+    rewrite(frame(shot.output, 1001), nudge(*IN_HOLE, channel=3))
+    rewrite(frame(shot.output, 1002), nudge(40, 3, channel=3))
+    assert len(faults(root / "changed", job)["Untouched pixels"]) == 2
+
+
 @pytest.mark.parametrize(
     ("plate", "output"), [("dpx", "dpx"), ("dpx", "exr"), ("png", "tif"), ("dpx", "tif"), ("png", "png")]
 )
