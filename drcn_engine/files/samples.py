@@ -27,6 +27,13 @@ def to_stored(values: NDArray[np.float32], dtype: np.dtype[Any], bits: int = 0) 
     return codes if bits == width else codes << (width - bits) | codes >> (2 * bits - width)
 
 
+def differs(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
+    """By bits, so that a NaN equals itself and -0 is not 0."""
+    if before.dtype != after.dtype:  # code values written to an EXR
+        before, after = (to_float(plane).astype(np.float32) for plane in (before, after))
+    return np.asarray(before.view(f"u{before.itemsize}") != after.view(f"u{after.itemsize}"))
+
+
 def above(samples: Pixels, level: float) -> NDArray[np.bool_]:
     """`samples > level`, for a level of 0 or more."""
     if samples.dtype != np.float16:

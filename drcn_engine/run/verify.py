@@ -1,17 +1,14 @@
 """Checking frames on disk by their pixels: that a result is as it was written, and that a base is of this plate."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drcn_engine.errors import InputError
 from drcn_engine.files.frames import read_colour, read_part
 from drcn_engine.files.header import Header
-from drcn_engine.files.samples import to_float
+from drcn_engine.files.samples import differs
 from drcn_engine.files.sequence import describe_frames
-from drcn_engine.footage import Mask
 from drcn_engine.job import Job
 from drcn_engine.run.digests import digests_of
 from drcn_engine.run.driver import in_order
@@ -21,13 +18,6 @@ from drcn_engine.run.record import Record, change_checksum
 from drcn_engine.storage.store import Store, key_of
 
 RESAVED_ERROR = 0.01  # what lossy compression by another program may have done to a value near 1
-
-
-def _differs(before: NDArray[Any], after: NDArray[Any]) -> Mask:
-    """By bits, so that a NaN equals itself."""
-    if before.dtype != after.dtype:  # code values written to an EXR
-        before, after = (to_float(plane).astype(np.float32) for plane in (before, after))
-    return np.asarray(before.view(f"u{before.itemsize}") != after.view(f"u{after.itemsize}"))
 
 
 def is_intact(plate: Picture, result: Header, alpha: str | None) -> bool:
@@ -46,10 +36,10 @@ def is_intact(plate: Picture, result: Header, alpha: str | None) -> bool:
             return False
         filled = [*colour, alpha] if number == plate.part else []
         kept = (name for name in before if name not in filled and not name.startswith("drcn."))
-        if any(_differs(before[name], after[name]).any() for name in kept):
+        if any(differs(before[name], after[name]).any() for name in kept):
             return False
         if filled and record.checksum:
-            index = np.flatnonzero(np.logical_or.reduce([_differs(before[name], after[name]) for name in colour]))
+            index = np.flatnonzero(np.logical_or.reduce([differs(before[name], after[name]) for name in colour]))
             old, new = ([planes[name].flat[index] for name in colour] for planes in (before, after))
             if change_checksum(index, old, new) != record.checksum:
                 return False
@@ -77,7 +67,7 @@ def _is_result_of(plate: Picture, result: Picture) -> bool:
     before, after = (read_colour(picture.header, picture.channels, plate.window) for picture in (plate, result))
     record = Record.of(result.header)
     if record and not result.header.parts[result.part].lossy:
-        return bool(np.count_nonzero(_differs(before, after).any(axis=2)) <= record.pixels)
+        return bool(np.count_nonzero(differs(before, after).any(axis=2)) <= record.pixels)
     # Another program has saved it, perhaps with some paint, so where its matte lay is not known.
     alike = np.isclose(after.astype(np.float32), before.astype(np.float32), RESAVED_ERROR, RESAVED_ERROR / 10, True)
     return bool(alike.mean() > 0.5)
