@@ -89,7 +89,7 @@ def read_fields(path: Path, path_keys: Iterable[str]) -> dict[str, Any]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
             f"Line {line} is not valid YAML ({error.problem}). "
-            "Write `key: value` with no tabs, and put paths with backslashes in single quotes."
+            "Write `key: value` with plain spaces and no tabs, and put paths with backslashes in single quotes."
         ) from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError("This is not UTF-8 text. Save the job file as UTF-8.") from None

@@ -77,7 +77,7 @@ def _render(job: Job, attempt: Attempt, rendered: Mapping[int, str], progress: P
     """A chunk, from the same inputs as the shot's other chunks. `rendered` is their digest by frame."""
     chunk = range(attempt.frames[0], attempt.frames[-1] + 1)
     with open_shot(job) as shot:
-        attempt.inputs = key_of(shot.job_digest, shot.inputs_digest, list(shot._base_digests.values()))
+        attempt.inputs = key_of(shot.job_digest, shot.inputs_digest, list(shot.base_digests.values()))
         if others := [number for number, inputs in rendered.items() if inputs != attempt.inputs]:
             raise InputError(f"The inputs have changed since frames {frame_list(others)} were rendered. {MIXED_REMEDY}")
         if lost := [number for number in attempt.frames if number not in shot.outputs.paths]:

@@ -16,7 +16,7 @@ def read_differing(original: Header, edited: Header, part: int) -> tuple[range, 
     if not rows:
         width, channels = edited.parts[part].window.width, edited.parts[part].channels
         return rows, {name: np.empty((0, width), dtype) for name, dtype in channels.items()}
-    with exr._opened(edited.path) as container:
+    with exr.opened(edited.path) as container:
         return rows, exr_codec.decode(container.layouts[part].band(rows), container.chunks(part, rows))
 
 
@@ -24,7 +24,7 @@ def _differing_rows(original: Header, edited: Header, part: int) -> range | None
     """From the first chunk whose bytes differ to the last. None if the two are not stored alike."""
     whole, stored = range(edited.parts[part].window.height), []
     for header in (original, edited):
-        with exr._opened(header.path) as container:
+        with exr.opened(header.path) as container:
             stored.append((container.layouts[part].band(whole), container.chunks(part, whole)))
     (layout, ours), (other_layout, theirs) = stored
     if layout != other_layout:

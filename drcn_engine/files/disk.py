@@ -40,7 +40,7 @@ def settled(path: Path) -> Path:
     return Path(os.path.realpath(path)) if ".." in path.parts else path
 
 
-def _identity(path: Path) -> object:
+def identity_of(path: Path) -> object:
     """The same for every spelling of a file: by "..", link, mount or case."""
     try:
         status = settled(path).stat()
@@ -51,8 +51,8 @@ def _identity(path: Path) -> object:
 
 def check_not_inputs(paths: Iterable[Path], inputs: Iterable[Path], remedy: str = "Choose another -o") -> None:
     """Every command asks this of what it is about to write."""
-    existing = {identity: path for path in reversed(list(paths)) if (identity := _identity(path))}
-    for identity in map(_identity, sorted(inputs) if existing else ()):
+    existing = {identity: path for path in reversed(list(paths)) if (identity := identity_of(path))}
+    for identity in map(identity_of, sorted(inputs) if existing else ()):
         if identity in existing:
             raise InputError(f"{existing[identity]} is an input, and inputs are never written. {remedy}.")
 

@@ -32,7 +32,7 @@ BAND_BYTES = 8 * 2**20  # of all channels together, so that a 50-channel 8K fram
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Container]:
+def opened(path: Path) -> Iterator[Container]:
     with path.open("rb") as file:
         try:
             yield Container(file)
@@ -44,7 +44,7 @@ def _opened(path: Path) -> Iterator[Container]:
 
 def read_header(path: Path) -> Header:
     stamp = stamp_of(path)
-    with _opened(path) as container:
+    with opened(path) as container:
         layouts = container.layouts
         first = layouts[0]
         if len(layouts) == 1:  # of several parts, only those that are decoded have to fit
@@ -101,7 +101,7 @@ def _bands(layout: Layout, rows: range, step: int) -> Iterator[range]:
 
 def read_bands(header: Header, part: int) -> Iterator[tuple[range, Planes]]:
     """A part's channels, some rows at a time."""
-    with _opened(header.path) as container:
+    with opened(header.path) as container:
         layout = container.layouts[part]
         for rows in _bands(layout, range(layout.window.height), layout.chunk_shape[0]):
             yield rows, exr_codec.decode(layout.band(rows), container.chunks(part, rows))
@@ -109,7 +109,7 @@ def read_bands(header: Header, part: int) -> Iterator[tuple[range, Planes]]:
 
 def read_texts(header: Header) -> dict[str, str]:
     """The string attributes of every part. They are not kept in the Header, as a manifest may be megabytes."""
-    with _opened(header.path) as container:
+    with opened(header.path) as container:
         return {name: text for part in container.layouts for name in part.attributes if (text := part.text(name))}
 
 
@@ -120,7 +120,7 @@ def write_new(planes: Planes, path: Path) -> None:
 
 def write_edited(header: Header, edit: Edit, path: Path) -> None:
     """Copy the file as it is, apart from the chunks that hold an edited pixel, the record and any thumbnail."""
-    with _opened(header.path) as container, path.open("wb", buffering=2**20) as file:
+    with opened(header.path) as container, path.open("wb", buffering=2**20) as file:
         layouts = [_without_thumbnails(layout) for layout in container.layouts]
         layouts[edit.part] = layouts[edit.part].top_level().with_half_channels(edit.layers)
         if layouts[edit.part].compression in LOSSY:  # a second lossy pass would change the pixels that we keep

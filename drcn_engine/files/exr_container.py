@@ -168,7 +168,20 @@ class Container:
     def _tables(self) -> list[NDArray[np.int64]]:
         counts = [part.unpack("chunkCount", "i")[0] if self._multi else math.prod(part.grid) for part in self.layouts]
         self.file.seek(self._tables_at)
-        return [np.frombuffer(self._read(8 * count), "<i8") for count in counts]
+        tables = [np.frombuffer(self._read(8 * count), "<i8") for count in counts]
+        first = self.layouts[0]
+        is_plain = not (self._multi or first.deep or first.has_levels)
+        return [self._rebuilt_table(first)] if is_plain and not tables[0].all() else tables
+
+    def _rebuilt_table(self, layout: Layout) -> NDArray[np.int64]:
+        """As OpenEXR does for a writer that streamed its chunks, and never went back to say where they lie."""
+        table = np.zeros(math.prod(layout.grid), "<i8")
+        chunks = {layout.lead(chunk, 0)[:-4]: chunk for chunk in range(len(table))}
+        lead_bytes, offset = len(layout.lead(0, 0)), self.file.tell()
+        while (lead := self.file.read(lead_bytes))[:-4] in chunks:
+            table[chunks.pop(lead[:-4])] = offset
+            offset = self.file.seek(int.from_bytes(lead[-4:], "little"), 1)
+        return table
 
     @property
     def _multi(self) -> bool:

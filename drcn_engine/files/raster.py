@@ -20,7 +20,14 @@ from drcn_engine.files.header import Edit, Header, Part, Planes, Window, check_s
 from drcn_engine.files.samples import to_float
 from drcn_engine.files.thumbnails import holds_picture
 
-_TYPES = {"uint8": "u1", "uint16": "u2", "half": "f2", "float": "f4"}
+_TYPES = {
+    "uint8": "u1",
+    "uint16": "u2",
+    "half": "f2",
+    "float": "f4",
+    "uint": "u4",
+    "int": "u4",
+}  # the last two hold ids
 # These formats have no free attributes, so the record is added to the end of a text field.
 _RECORD_FIELDS = {"dpx": "dpx:UserData", "tiff": "HostComputer", "png": "drcn"}
 _RECORD = re.compile(r"drcn(\{[^{}]*\})\Z")
@@ -184,6 +191,9 @@ def _drop_thumbnails(spec: oiio.ImageSpec) -> None:
 def _fit_to_format(spec: oiio.ImageSpec, header: Header, format: str) -> None:
     if format != header.format or header.bits == 8:
         spec.erase_attribute("oiio:BitsPerSample")
+    if format != header.format and header.pixel_aspect != 1:  # or the writer trusts these over the aspect
+        for name in ("XResolution", "YResolution"):
+            spec.erase_attribute(name)
     if format == "png":
         spec.tile_width = spec.tile_height = spec.tile_depth = 0
         spec.attribute("oiio:UnassociatedAlpha", 1)  # or writing divides colour by alpha

@@ -93,7 +93,7 @@ def inspect(job: Job, movie: Path) -> Inspection:
         with contextlib.closing(pictures()) as shown:
             if opening := list(itertools.islice(shown, 1)):
                 save_movie(itertools.chain(opening, shown), first.fps or DEFAULT_FPS, movie)
-        digests = shot.footage.file_digests | shot._base_digests
+        digests = shot.footage.file_digests | shot.base_digests
         context = range(numbers[0], numbers[-1] + 1)
         return Inspection(frames, context, first.fps, first.colorspace, shot.version, shot.weights, digests, movie)
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from drcn_engine.errors import InputError
-from drcn_engine.files.disk import check_not_inputs, settled
+from drcn_engine.files.disk import settled
 from drcn_engine.files.frames import format_of
 from drcn_engine.files.raster import check_conversion
 from drcn_engine.files.sequence import FORMATS, describe_frames, find_sequence, numbered_pattern, written_pattern
+from drcn_engine.files.thumbnails import check_no_thumbnail_part
 from drcn_engine.job import Job
 from drcn_engine.run.inputs import Inputs, Picture, picture_at
 from drcn_engine.run.problems import Problems
@@ -35,6 +36,8 @@ def survey_outputs(job: Job, inputs: Inputs, problems: Problems) -> Outputs:
         return outputs
     first = next(iter(outputs.paths.values()))
     with problems.noting():
+        for picture in inputs.plates.values():
+            check_no_thumbnail_part(picture.header, picture.part)
         if inputs.plates:
             check_conversion(next(iter(inputs.plates.values())).header, format_of(first), job.output)
     if job.aovs and format_of(first) != "exr":
@@ -100,11 +103,6 @@ def _join_shares(frames: list[int], before: bool, after: bool, painted: Collecti
         length = min(JOIN_FRAMES, (len(frames) - 1) // 2, nearest_paint) if meets else 0
         shares |= {number: (step + 1) / (length + 1) for step, number in enumerate(inwards[:length])}
     return shares
-
-
-def check_safe(outputs: Outputs, inputs: Inputs, problems: Problems) -> None:
-    with problems.noting():
-        check_not_inputs(outputs.paths.values(), inputs.files)
 
 
 def check_writable(folder: Path, remedy: str) -> None:

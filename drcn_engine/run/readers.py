@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from drcn_engine.errors import InputError
-from drcn_engine.files.disk import _identity
+from drcn_engine.files.disk import identity_of
 from drcn_engine.job import Job
 from drcn_engine.run.inputs import survey
 from drcn_engine.run.preflight import preflight
@@ -19,13 +19,13 @@ class Readers:
         self._jobs: dict[object, list[Path]] = {}
 
     def add(self, job: Path, inputs: Iterable[Path]) -> None:
-        for identity in filter(None, map(_identity, inputs)):
+        for identity in filter(None, map(identity_of, inputs)):
             self._jobs.setdefault(identity, []).append(job)
 
     def check(self, job: Path, outputs: Iterable[Path], later: Collection[Path] = ()) -> None:
         """Refuse to write what another job reads. One of the `later` jobs may carry on from this one's result."""
         for path in outputs:
-            for reader in self._jobs.get(_identity(path), ()):
+            for reader in self._jobs.get(identity_of(path), ()):
                 if reader != job and not (reader in later and _is_result(path)):
                     raise InputError(
                         f"{path} is an input of {reader}, and inputs are never written. Choose another output."

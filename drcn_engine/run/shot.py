@@ -49,8 +49,8 @@ class Shot:
         self.footage, self.decisions = open_footage(job, inputs, cache)
         footage, coverage = self.footage, self.decisions.coverage
         self.warnings = warnings + [f"{describe(footage, *entry)}." for entry in coverage.items() if entry[1] != "some"]
-        self._base_digests = digests_of((picture.header for picture in base.values()), cache)
-        joins = [(n, share, self._base_digests[picture.header.path]) for n, (picture, share) in outputs.joins.items()]
+        self.base_digests = digests_of((picture.header for picture in base.values()), cache)
+        joins = [(n, share, self.base_digests[picture.header.path]) for n, (picture, share) in outputs.joins.items()]
         settings = sorted(job.model_dump(include=RENDER_FIELDS).items())
         self.job_digest = key_of(self.version, self.weights, settings, footage.encoding, joins)
         self.inputs_digest = key_of([(number, footage.digest(number)) for number in footage.numbers])
@@ -65,7 +65,7 @@ class Shot:
         except InputError:
             return "damaged"
         if number in self.outputs.copies:
-            current = sha256_of(path) == self._base_digests[self.outputs.copies[number].header.path]
+            current = sha256_of(path) == self.base_digests[self.outputs.copies[number].header.path]
         else:
             made_by = record and (record.job, record.inputs, record.frame)
             current = made_by == (self.job_digest, self.inputs_digest, number)

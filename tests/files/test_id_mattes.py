@@ -89,6 +89,7 @@ def test_ids_with_no_background_are_refused(shot):
         (IDS, "png", "Y"),
         (np.dstack([IDS] * 3), "png", "RGB"),
         (np.uint16(IDS), "tif", "Y"),
+        (np.int32(IDS), "tif", "Y"),
         (np.float16(np.dstack([IDS * 0.3, IDS, IDS, IDS])), "exr", ["R", "G", "B", "IndexOB.X"]),
         (np.uint32(IDS), "exr", ["id"]),
     ],

@@ -79,6 +79,42 @@ def test_a_thumbnail_in_a_pngs_text_reaches_no_format(tmp_path, extension, keywo
     assert "kept" in values and text[100:200] not in values and text[100:200].encode() not in output.read_bytes()
 
 
+def test_a_thumbnail_in_a_part_of_its_own_is_refused(tmp_path):
+    parts = (
+        exrs.part(exrs.rgb(PHOTO), name="rgba"),
+        exrs.part(exrs.rgb(PHOTO[::4, ::4]), display=(0, 0, 32, 24), name="thumbnail"),
+    )
+    with pytest.raises(InputError, match="part 'thumbnail', which would still show the object"):
+        clean(exrs.write(tmp_path / "plate.exr", *parts))
+
+
+def test_a_tiff_loses_its_reduced_image(tmp_path):
+    plate, file = tmp_path / "plate.tif", oiio.ImageOutput.create("tif")
+    for mode, pixels in (("Create", CODES), ("AppendSubimage", CODES[::4, ::4].copy())):
+        spec = oiio.ImageSpec(*pixels.shape[1::-1], 3, "uint8")
+        spec.attribute("tiff:subfiletype", int(mode != "Create"))
+        assert file.open(str(plate), spec, mode) and file.write_image(pixels)
+    file.close()
+    output = clean(plate)
+    assert [oiio.ImageInput.open(str(path)).seek_subimage(1, 0) for path in (plate, output)] == [True, False]
+    assert np.array_equal(read_image(output), CLEAN_CODES)
+
+
+def test_an_exr_whose_offsets_were_never_filled_in_is_read(tmp_path):
+    plate = exrs.write(tmp_path / "plate.exr", exrs.part(exrs.rgb(PHOTO)))
+    data = plate.read_bytes()
+    at = next(at for at in range(len(data)) if data[at : at + 8] == struct.pack("<q", at + 16))
+    plate.write_bytes(data[:at] + bytes(16) + data[at + 16 :])
+    assert np.array_equal(read_image(plate), PHOTO)
+    assert np.array_equal(read_image(clean(plate)), CLEAN_PHOTO)
+
+
+@pytest.mark.parametrize(("source", "target"), [("tif", "png"), ("png", "tif"), ("png", "png"), ("tif", "exr")])
+def test_the_pixel_aspect_is_kept(tmp_path, source, target):
+    plate = write_image(tmp_path / f"plate.{source}", CODES, attributes={"PixelAspectRatio": 1.33})
+    assert read_spec(clean(plate, target))["PixelAspectRatio"] == pytest.approx(1.33, abs=0.01)
+
+
 def test_a_mip_map_comes_back_as_its_top_level(tmp_path):
     config = oiio.ImageSpec()
     config.tile_width = config.tile_height = 16
