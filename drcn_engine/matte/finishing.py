@@ -25,7 +25,7 @@ def matte_of(tracks: Iterable[Track], index: int, frame: Window) -> Mask:
     matte = np.zeros(frame.shape, bool)
     for track in tracks:
         if outline := track.get(index):
-            shape, velocity = _steadied(outline, track.get(index - 1), track.get(index + 1), index in track.hinted)
+            shape, velocity = _steadied(outline, track.get(index - 1), track.get(index + 1), index in track.settled)
         elif bridged := _bridged(track, index):
             shape, velocity = bridged, np.zeros((*bridged.logits.shape, 2), np.float32)
         else:
@@ -35,7 +35,7 @@ def matte_of(tracks: Iterable[Track], index: int, frame: Window) -> Mask:
     return matte
 
 
-def _steadied(outline: Outline, before: Outline | None, after: Outline | None, hinted: bool) -> tuple[Shape, Flow]:
+def _steadied(outline: Outline, before: Outline | None, after: Outline | None, settled: bool) -> tuple[Shape, Flow]:
     """The shape with any part that both neighbours have, and each cell's speed in pixels a frame."""
     carried, velocities = [], []
     for other, sign in ((before, -1), (after, 1)):
@@ -44,7 +44,7 @@ def _steadied(outline: Outline, before: Outline | None, after: Outline | None, h
             carried.append(outline.carried_from(other, flow).logits)
             velocities.append(sign * (_places(other.shape, flow) - _places(outline.shape, 0 * flow)))
     shape = outline.shape
-    if len(carried) == 2 and not hinted:
+    if len(carried) == 2 and not settled:
         shape = Shape(shape.window, np.maximum(shape.logits, np.minimum(*carried)))
     velocity = np.mean(velocities, axis=0) if velocities else np.zeros((*shape.logits.shape, 2))
     return shape, velocity.astype(np.float32)
@@ -60,7 +60,7 @@ def _bridged(track: Track, index: int) -> Shape | None:
     """Across a dropout, the shapes from both sides, slid to where the object should be."""
     reach = range(1, LONGEST_DROPOUT + 1)
     sides = [next(((n, o.shape) for n in reach if (o := track.get(index + sign * n))), None) for sign in (-1, 1)]
-    if not sides[0] or not sides[1] or sides[0][0] + sides[1][0] > LONGEST_DROPOUT + 1 or index in track.hinted:
+    if not sides[0] or not sides[1] or sides[0][0] + sides[1][0] > LONGEST_DROPOUT + 1 or index in track.settled:
         return None
     (since, before), (until, after) = sides[0], sides[1]
     step = (centre_of(after.bounds) - centre_of(before.bounds)) / (since + until)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Flow = NDArray[np.float32]  # (h, w, 2): (x, y) in cells of its own grid
-CUT_LIKENESS = 0.6  # the least correlation of aligned frames within a take
+CUT_LIKENESS = 0.5  # the least correlation of aligned frames within a take
 
 
 def flow_between(grey: NDArray[Any], other: NDArray[Any]) -> Flow:

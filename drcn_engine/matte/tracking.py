@@ -2,12 +2,13 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from drcn_engine.errors import InputError
 from drcn_engine.files.header import Window
 from drcn_engine.matte.finding import Found, Wanted
 from drcn_engine.matte.following import Follower, Look, look_at
@@ -33,11 +34,12 @@ class Tracker:
         self._model, self._pictures, self._spill, self._progress = model, pictures, spill, progress
         self._indices = {number: index for index, number in enumerate(pictures.numbers)}
         self._pending = list(found.wanted)
+        # Every frame with a hint is here, and is never skipped.
         self._unwanted = {self._indices[number]: shapes for number, shapes in found.unwanted.items()}
         self.tracks: list[Track] = []
         # Hints on different frames are most often about one object.
         self._expected = max(Counter(wanted.hint.frame for wanted in found.wanted).values())
-        self._visited = 0
+        self._visited: set[int] = set()  # by the track in hand
 
     def run(self) -> list[Track]:
         while self._pending:
@@ -45,24 +47,33 @@ class Tracker:
             index, shape = self._indices[wanted.hint.frame], wanted.shapes[0]
             for unwanted in self._unwanted[index]:
                 shape = shape.minus(unwanted)
-            if shape.area:
-                self._track(index, self._look_at(index, shape))
+            if shape.area > REMNANT * wanted.shapes[0].area:
+                self._track(wanted, index, self._look_at(index, shape))
+        if not self.tracks:
+            raise InputError("The --not-point hints leave nothing to matte. Move them off the object.")
         return self.tracks
 
-    def _track(self, index: int, start: Look) -> None:
+    def _track(self, wanted: Wanted, index: int, start: Look) -> None:
         track = Track(self._spill / str(len(self.tracks)))
+        self._visited = set()
         self.tracks.append(track)
         track.put(index, start.outline)
+        self._visit(index)
+        self._note_hints(track, index, [wanted])
+        self._follow(track, Follower(self._model, self._pictures, index, start), 1)
+        if (now := track.get(index)) and now.shape.area != start.outline.shape.area:  # a later hint added to it
+            start = self._look_at(index, now.shape)
+        self._follow(track, Follower(self._model, self._pictures, index, start), -1)
+
+    def _note_hints(self, track: Track, index: int, used: Iterable[Wanted]) -> None:
         track.hinted.add(index)
-        self._visited = (len(self.tracks) - 1) * len(self._indices)
-        self._count()
-        for step in (1, -1):
-            self._follow(track, Follower(self._model, self._pictures, index, start), step)
+        if self._unwanted[index] or any(isinstance(wanted.hint, Drawn) for wanted in used):
+            track.settled.add(index)
 
     def _follow(self, track: Track, follower: Follower, step: int) -> None:
         seed, skipped = follower.hinted, None
         for index in self._onwards(follower.index, step):
-            self._count()
+            self._visit(index)
             if not skipped and follower.is_steady and index not in self._unwanted and self._goes_on(index, step):
                 skipped = follower.last
                 continue
@@ -78,9 +89,10 @@ class Tracker:
                     return
                 follower = corrected
 
-    def _count(self) -> None:
-        self._visited += 1
-        self._progress(self._visited, max(self._expected, len(self.tracks)) * len(self._indices))
+    def _visit(self, index: int) -> None:
+        self._visited.add(index)
+        begun, frames = len(self.tracks), len(self._indices)
+        self._progress((begun - 1) * frames + len(self._visited), max(self._expected, begun) * frames)
 
     def _onwards(self, index: int, step: int) -> Iterator[int]:
         """The frames after this one, up to a cut."""
@@ -109,12 +121,12 @@ class Tracker:
 
     def _correct(self, track: Track, index: int, tracked: Shape, seed: list[Memory], back: int) -> Follower | None:
         """Apply a frame's hints, there and on the frames that led to it. None if they end the track."""
-        shape = self._with_wanted(index, tracked)
+        shape, used = self._with_wanted(index, tracked)
         spared = [unwanted for unwanted in self._unwanted[index] if unwanted.shared(shape)]
         for unwanted in spared:
             shape = shape.minus(unwanted)
             self._take_back(track, Follower(self._model, self._pictures, index, self._look_at(index, unwanted)), back)
-        track.hinted.add(index)
+        self._note_hints(track, index, used)
         if shape.area < REMNANT * tracked.area:
             track.put(index, None)
             return None
@@ -124,27 +136,30 @@ class Tracker:
             self._redo(track, Follower(self._model, self._pictures, index, look, seed), back)
         return Follower(self._model, self._pictures, index, look, seed)
 
-    def _with_wanted(self, index: int, tracked: Shape) -> Shape:
-        """The shape after the hints on this frame that are about the same object, which are then used up."""
-        shape = tracked
+    def _with_wanted(self, index: int, tracked: Shape) -> tuple[Shape, list[Wanted]]:
+        """The shape after the hints on this frame that are about the same object, and those hints, now used up."""
+        shape, used = tracked, []
         for wanted in [wanted for wanted in self._pending if self._indices[wanted.hint.frame] == index]:
             meant = max(wanted.shapes, key=tracked.overlap)
             if meant.shared(tracked) >= SAME_OBJECT * min(meant.area, tracked.area):
                 self._pending.remove(wanted)
+                used.append(wanted)
                 shape = meant if shape is tracked and _replaces(wanted, meant, tracked) else shape.plus(meant)
-        return shape
+        return shape, used
 
     def _redo(self, track: Track, follower: Follower, step: int) -> None:
         """Track back from a better shape, until it is lost or there is nothing to gain."""
-        for index in self._back(track, follower, step):
+        for index in self._back(follower, step, track.settled):
             look, earlier = follower.advance(index), track.get(index)
             if not look or (earlier and earlier.shape.overlap(look.outline.shape) >= AGREED):
                 return
+            if earlier and index in track.hinted:  # a point or a box may have missed a part, but what it found stays
+                look = self._look_at(index, look.outline.shape.plus(earlier.shape))
             track.put(index, look.outline)
 
     def _take_back(self, track: Track, follower: Follower, step: int) -> None:
         """Track an unwanted thing back, and clear it from the frames on which the matte had strayed to it."""
-        for index in self._back(track, follower, step):
+        for index in self._back(follower, step, track.hinted):
             look, earlier = follower.advance(index), track.get(index)
             if not look or not earlier:
                 return
@@ -154,8 +169,9 @@ class Tracker:
             left = earlier.shape.minus(unwanted)
             track.put(index, Outline(left, earlier.grey) if left.area >= REMNANT * earlier.shape.area else None)
 
-    def _back(self, track: Track, follower: Follower, step: int) -> Iterator[int]:
-        return itertools.takewhile(lambda index: index not in track.hinted, self._onwards(follower.index, step))
+    def _back(self, follower: Follower, step: int, stops: set[int]) -> Iterator[int]:
+        """The frames already tracked that lie this way, up to a stop."""
+        return itertools.takewhile((self._visited - stops).__contains__, self._onwards(follower.index, step))
 
     def _look_at(self, index: int, shape: Shape) -> Look:
         return look_at(self._model, self._pictures, index, shape)

@@ -43,6 +43,7 @@ class Track:
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
         self._folder, self.hinted = folder, set[int]()
+        self.settled = set[int]()  # the hinted frames to which nothing may be added: drawn, or with a not-point
 
     def get(self, index: int) -> Outline | None:
         path = self._folder / str(index)
