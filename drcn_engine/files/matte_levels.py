@@ -16,6 +16,7 @@ DIM = 0.25
 WHITE = 0.9  # video white is 0.92
 # As shares of the frame.
 WIDE = 0.1
+FEWEST_PIXELS = 256  # in fewer, a soft edge cannot be told from a background
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Haze:
     @classmethod
     def of(cls, matte: Matte) -> "Haze":
         values = thinned(matte.values).astype(np.float32)
+        if values.size < FEWEST_PIXELS:
+            return cls()
         lit, bright = values > matte.threshold, values > DARK
         haze = values[lit & ~bright]
         share = haze.size / values.size

@@ -27,6 +27,9 @@ def shot(tmp_path):
 
 
 def still(shot, values, extension="png", channels=("Y",)):
+    if values.dtype == np.int32:
+        cv2.imwrite(str(shot.folder / "ids.tif"), values)
+        return shot.folder / "ids.tif"
     if values.dtype == np.uint32:
         return exrs.write(shot.folder / "ids.exr", exrs.part({channels[0]: values}))
     return write_image(shot.folder / f"ids.{extension}", values, channels)
