@@ -14,8 +14,7 @@ from drcn_engine.files.disk import utf8_name
 from drcn_engine.files.exr_container import Container
 from drcn_engine.files.frames import read_part
 from drcn_engine.files.header import Header, Part, Window, damaged
-from drcn_engine.files.samples import to_float
-from drcn_engine.footage import Mask
+from drcn_engine.files.samples import differs
 from drcn_engine.run.inputs import Picture
 from drcn_engine.run.record import change_checksum
 
@@ -105,7 +104,7 @@ def _compare_part(plate: Picture, result: Header, number: int, aovs: bool, diffe
         label = f"{name} of {part.name}" if len(result.parts) > 1 else name
         if name in originals and name in _compared(part, aovs):
             before = originals[name][rows.start : rows.stop]
-            changed = _changed(before, plane)
+            changed = differs(before, plane)
             index = np.flatnonzero(changed)
             broken = index[~np.isfinite(plane.take(index)) & np.isfinite(before.take(index))]
             if name in colour:
@@ -124,14 +123,6 @@ def _compare_part(plate: Picture, result: Header, number: int, aovs: bool, diffe
 
 def _compared(part: Part, aovs: bool) -> Collection[str]:
     return [name for name in part.channels if not (aovs and name.startswith(_AOV_PREFIX))]
-
-
-def _changed(before: NDArray[Any], after: NDArray[Any]) -> Mask:
-    """By bits, so that a NaN equals itself and -0 is not 0."""
-    if before.dtype != after.dtype:  # code values written to an EXR
-        before, after = (to_float(plane).astype(np.float32) for plane in (before, after))
-    changed: Mask = before.view(f"u{before.itemsize}") != after.view(f"u{after.itemsize}")
-    return changed
 
 
 def _stored_chunks(header: Header, part: int) -> list[bytes]:

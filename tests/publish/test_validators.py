@@ -233,7 +233,7 @@ def test_an_erased_alpha_may_become_solid_in_the_hole_and_nothing_else(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("plate", "output"), [("dpx", "dpx"), ("dpx", "exr"), ("png", "tif"), ("dpx", "tif"), ("png", "png")]
+    ("plate", "output"), [("dpx", "dpx"), ("dpx", "exr"), ("png", "tif"), ("dpx", "tif"), ("tif", "png")]
 )
 def test_other_formats_are_checked_as_exactly(tmp_path, root, plain_engine, plate, output):
     shot = make_shot(tmp_path, frames=2)
@@ -286,8 +286,7 @@ def test_such_a_base_with_no_checksum_passes_with_a_warning_unless_too_much_chan
         rewrite(frame(shot.output, number), lambda spec, pixels: spec.erase_attribute("drcn/checksum"))
     drcn_engine.inpaint(notes)
     assert any("frames 1001-1002 with another matte" in text for text in publish(root / "whole", [notes]).warnings)
-    rewrite(frame(shot.output, 1001), lambda spec, pixels: pixels * np.float16(1.01))
-    drcn_engine.inpaint(notes)
+    rewrite(frame(notes.output, 1001), lambda spec, pixels: pixels * np.float16(1.01))
     assert "its hole had only" in faults(root / "graded", notes)["Untouched pixels"][0]
 
 
