@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
-from drcn_engine.cli.failure import describe
+from drcn_engine.cli.failure import INTERRUPTED, describe
 from drcn_engine.cli.options import Callback, job_flags
 from drcn_engine.cli.progress import duration, emit, progress_option, show_progress
 from drcn_engine.cli.wording import print_rows, warn
 from drcn_engine.files.sequence import describe_frames
 
 STAGE_SHARES = {"hints": 0.04, "track": 0.88, "write": 0.08}
+STOPPED = "Stopped before the matte was complete. The same command starts again."
 HINT_FLAGS = ("--from", "--box", "--point", "--not-point")
 
 
@@ -54,9 +55,13 @@ def matte(plate: str, output: str, progress: str, **flags: Any) -> None:
         with show_progress(progress, shares=STAGE_SHARES) as tell:
             summary = track_matte(plate, output, hints, progress=tell, **given)
     except (Exception, KeyboardInterrupt) as failure:
+        stopped = isinstance(failure, KeyboardInterrupt)
         if progress == "json":
-            emit("error", message=describe(failure))
-        raise
+            emit("error", message=STOPPED if stopped else describe(failure))
+        if not stopped:
+            raise
+        click.echo(STOPPED, err=True)
+        raise click.exceptions.Exit(INTERRUPTED) from None
     if progress == "json":
         emit("done", summary=summary.as_dict())
         return

@@ -14,13 +14,14 @@ from drcn_engine.matte.crops import LEAST_SIDE, crop_round, is_cropped
 from drcn_engine.matte.hints import Box, Drawn, Hint, NotPoint, Point
 from drcn_engine.matte.model import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, Features, Guess, Model, Prompt
 from drcn_engine.matte.pictures import Pictures
-from drcn_engine.matte.shapes import Shape, window_at
+from drcn_engine.matte.shapes import SURE, Shape, window_at
 
 POINTING_SIZE = 1024  # only at its trained size does it offer the whole person for a point on a shirt
 BOXING_SIZE = 640  # all the tracking rests on this one frame, so it gets more
 DRAWN_CELLS = 256
 ZOOM = 4  # between tries at a point on something too small to see
 CRISP = 0.8  # a guess is a real outline if this share of it is left when the threshold goes from -1 to 1
+SPLIT = 0.2  # of a shape's side: the widest gap, as behind a railing, between pieces of one object
 SCENERY = 0.3  # a shape that covers this share of the frame's rim is the set, and no object
 LIKELY = 0.15  # a not-point takes away the larger thing round its part only if the model's rating is above this
 SMALL = 32  # cells: a shape that spans fewer is found again on a crop
@@ -108,7 +109,8 @@ class Finder:
         features = self._features(point.frame, window, POINTING_SIZE)
         guesses = self._model(POINTING_SIZE).prompt(features, [prompt_at(point.x, point.y, INSIDE, window)])
         options = [(Shape(window, guess.logits), guess) for guess in guesses]
-        options[1:] = [(shape, g) for shape, g in options[1:] if _is_crisp(shape) and shape.holds(point.x, point.y)]
+        others = [(shape, g) for shape, g in options[1:] if _is_crisp(shape) and shape.holds(point.x, point.y)]
+        options[1:] = [(_joined_to(shape, point), guess) for shape, guess in others]
         return sorted((option for option in options if option[0].area), key=lambda option: -option[0].area)
 
     def _object_at(self, point: Point) -> list[Shape]:
@@ -143,6 +145,14 @@ class Finder:
 
 def _is_crisp(shape: Shape) -> bool:
     return np.count_nonzero(shape.logits > 1) >= CRISP * np.count_nonzero(shape.logits > -1)
+
+
+def _joined_to(shape: Shape, point: Point | NotPoint) -> Shape:
+    """Without far pieces: the model also offers a group of things that are alike."""
+    reach = 1 + round(SPLIT * np.sqrt(np.count_nonzero(shape.mask)))
+    labels = cv2.connectedComponents(cv2.dilate(shape.mask.view(np.uint8), np.ones((reach, reach), np.uint8)))[1]
+    column, row = (np.subtract((point.x, point.y), shape.window[:2]) / shape.pitch).astype(int)
+    return Shape(shape.window, np.where(shape.mask & (labels != labels[row, column]), np.float32(-SURE), shape.logits))
 
 
 def _is_scenery(shape: Shape) -> bool:

@@ -12,6 +12,8 @@ from drcn_engine.matte.flow import Flow, flow_between, pulled
 from drcn_engine.matte.shapes import Shape
 
 GREY_SIZE = 192
+SET_CONTRAST = 0.1  # what is left of the picture away from the object, for matching
+NEAR = 9  # pixels of that picture, over which it fades
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,23 @@ class Outline:
     grey: NDArray[np.uint8]  # (GREY_SIZE, GREY_SIZE): the picture in the shape's window
 
     def flow_to(self, other: "Outline") -> Flow:
-        """From this window's cells to the other's. Both follow the object, so a fast one is no harder to match."""
+        """From this window's cells to the other's. Where both shapes are known, it follows them and not the set."""
         rows, columns = self.shape.logits.shape
-        flow = cv2.resize(flow_between(self.grey, other.grey), (columns, rows), interpolation=cv2.INTER_AREA)
-        return np.asarray(flow * (columns / GREY_SIZE), np.float32)
+        if self.shape.area and other.shape.area:
+            flow = flow_between(self._singled_out(), other._singled_out(), other._middle() - self._middle())
+        else:
+            flow = flow_between(self.grey, other.grey)
+        flow = np.asarray(cv2.resize(flow, (columns, rows), interpolation=cv2.INTER_AREA), np.float32)
+        return flow * np.float32(columns / GREY_SIZE)
+
+    def _middle(self) -> NDArray[np.float64]:
+        """(x, y) in the grey picture."""
+        return np.asarray(np.argwhere(self.shape.mask).mean(axis=0)[::-1] * GREY_SIZE / len(self.shape.mask))
+
+    def _singled_out(self) -> NDArray[np.uint8]:
+        near = cv2.blur(cv2.resize(self.shape.mask.astype(np.float32), self.grey.shape), (NEAR, NEAR))
+        contrast = np.interp(near, [0, 0.5], [SET_CONTRAST, 1])
+        return np.asarray(self.grey * contrast + self.grey.mean() * (1 - contrast), np.uint8)
 
     def carried_from(self, other: "Outline", flow: Flow | None = None) -> Shape:
         """The other's shape, moved to where the pictures say that it is on this frame."""
