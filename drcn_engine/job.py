@@ -63,10 +63,12 @@ class Job(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: int = Field(FORMAT_VERSION, ge=1, description="Format version of the job file.")
-    plate: FilePath = Field(description="The shot: plate.####.exr, plate.%04d.exr, one of its frames, or its folder.")
-    output: FilePath = Field(description="Where to write the clean plate, such as clean.####.exr.")
+    plate: FilePath = Field(
+        description="The shot: plate.####.exr, plate.%04d.exr, one of its frames, its folder, or a movie."
+    )
+    output: FilePath = Field(description="Where to write the clean plate, such as clean.####.exr or clean.mov.")
     matte: FilePath | None = Field(
-        None, description="What to remove, in white: a sequence, or one still for every frame."
+        None, description="What to remove, in white: a sequence, a movie, or one still for every frame."
     )
     matte_channel: tuple[str, ...] = Field(
         (),

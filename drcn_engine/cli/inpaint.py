@@ -32,10 +32,11 @@ def inpaint(job_files: tuple[Path, ...], save_job: Path | None, dry_run: bool, p
 
     \b
         drcn inpaint plate.####.exr --matte matte.####.exr -o clean.####.exr
+        drcn inpaint take.mov --matte matte.####.exr -o clean.mov
         drcn inpaint --job a.yaml b.yaml --quality draft
 
-    PLATE is a pattern with #### or %04d, one of its frames, or its folder. Several jobs make a batch, in which one
-    bad shot does not stop the others. Flags override the job files.
+    PLATE is a pattern with #### or %04d, one of its frames, its folder, or a movie. Several jobs make a batch, in
+    which one bad shot does not stop the others. Flags override the job files.
     """
     if save_job and len(job_files) > 1:
         raise click.UsageError("--save-job writes one job, and this is a batch. Save them one at a time.")

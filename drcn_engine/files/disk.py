@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from drcn_engine.errors import InputError
+from drcn_engine.movies import file_of
 
 RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1, 2, 4)  # between attempts to replace a file that another program holds
 
@@ -26,7 +27,7 @@ class Stamp(NamedTuple):
 
 
 def stamp_of(path: Path) -> Stamp:
-    status = path.stat()
+    status = file_of(path).stat()
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 
@@ -42,6 +43,7 @@ def settled(path: Path) -> Path:
 
 def identity_of(path: Path) -> object:
     """The same for every spelling of a file: by "..", link, mount or case."""
+    path = file_of(path)
     try:
         status = settled(path).stat()
     except OSError:
@@ -54,7 +56,7 @@ def check_not_inputs(paths: Iterable[Path], inputs: Iterable[Path], remedy: str 
     existing = {identity: path for path in reversed(list(paths)) if (identity := identity_of(path))}
     for identity in map(identity_of, sorted(inputs) if existing else ()):
         if identity in existing:
-            raise InputError(f"{existing[identity]} is an input, and inputs are never written. {remedy}.")
+            raise InputError(f"{file_of(existing[identity])} is an input, and inputs are never written. {remedy}.")
 
 
 @contextlib.contextmanager

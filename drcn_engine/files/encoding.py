@@ -50,7 +50,8 @@ def declared_encoding(header: Header, colorspace: str | None) -> tuple[Encoding,
         return "display" if tagged in ("linear", "display") else "log", f"DPX with transfer {header.colorspace!r}"
     if tagged:
         return tagged, f"the plate is tagged {header.colorspace}"
-    return ("display", f"{header.bits}-bit {header.format.upper()}") if header.bits else None
+    kind = header.format if header.format == "movie" else header.format.upper()
+    return ("display", f"{header.bits}-bit {kind}") if header.bits else None
 
 
 def measured_encoding(frames: Frames, count: int) -> tuple[Encoding, str]:

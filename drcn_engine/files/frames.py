@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drcn_engine.errors import DrcnError, InputError
-from drcn_engine.files import exr, raster
+from drcn_engine.files import exr, movie, raster
 from drcn_engine.files.channels import Channel, colour_channels
 from drcn_engine.files.disk import atomic, stamp_of
 from drcn_engine.files.exr_container import MAGIC
@@ -18,10 +18,13 @@ from drcn_engine.files.header import Edit, Header, Planes, Window, check_size, p
 from drcn_engine.files.samples import to_float
 from drcn_engine.files.sequence import FORMATS
 from drcn_engine.footage import Pixels
+from drcn_engine.movies import file_of, is_movie
 
 
 def read_header(path: Path) -> Header:
     """Raises InputError for a file that is missing or cut off. No pixels are decoded."""
+    if is_movie(file_of(path)):
+        return movie.read_header(path)
     try:
         with path.open("rb") as file:
             is_exr = file.read(len(MAGIC)) == MAGIC
@@ -38,13 +41,16 @@ def check_readable(header: Header, part: int) -> None:
 
 def check_unchanged(header: Header) -> None:
     """Otherwise results made from the new file would be kept under the digest of the old one."""
-    if not header.path.exists() or stamp_of(header.path)[:2] != header.stamp[:2]:
-        raise InputError(f"{header.path} changed during the run. Run again when it is finished.")
+    file = file_of(header.path)
+    if not file.exists() or stamp_of(file)[:2] != header.stamp[:2]:
+        raise InputError(f"{file} changed during the run. Run again when it is finished.")
 
 
 def _bands(header: Header, part: int) -> Iterator[tuple[range, Planes]]:
     check_readable(header, part)
     check_unchanged(header)
+    if header.format == movie.FORMAT:
+        return movie.read_bands(header)
     return exr.read_bands(header, part) if header.format == "exr" else raster.read_bands(header)
 
 
@@ -81,7 +87,7 @@ def read_picture(path: Path, canvas: Window | None = None, view: str | None = No
 
 
 def format_of(path: Path) -> str:
-    return FORMATS[path.suffix.lower()]
+    return movie.FORMAT if is_movie(file_of(path)) else FORMATS[path.suffix.lower()]
 
 
 @contextlib.contextmanager

@@ -51,12 +51,6 @@ def place(image: NDArray[Any], window: Window, canvas: Window) -> NDArray[Any]:
     return placed
 
 
-def upright(stored: NDArray[Any], orientation: int) -> NDArray[Any]:
-    """A view of an (H, W, ...) image as it is displayed. Writing to it changes the stored image."""
-    turned = stored.swapaxes(0, 1) if orientation > 4 else stored
-    return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
-
-
 def check_size(name: object, window: Window) -> None:
     if max(window.shape) > MAX_SIDE:
         raise InputError(
@@ -84,9 +78,9 @@ class Part:
 
 @dataclass(frozen=True)
 class Header:
-    path: Path
+    path: Path  # for a frame of a movie, such as take.mov@12: `file_of` gives the file
     stamp: Stamp
-    format: str  # exr, dpx, tiff, png or jpeg
+    format: str  # exr, dpx, tiff, png, jpeg or movie
     display: Window
     parts: tuple[Part, ...]
     views: tuple[str, ...] = ()  # the default view first

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from drcn_engine.errors import InputError
 from drcn_engine.files import cryptomatte, png
 from drcn_engine.files.channels import Channel, Stored, listed
-from drcn_engine.files.header import Header, upright
+from drcn_engine.files.header import Header
 from drcn_engine.files.samples import to_float
 from drcn_engine.footage import Mask
+from drcn_engine.orientation import upright
 
 _ID_CHANNEL = re.compile(r"(?<![a-z])ids?(?![a-z])|(object|material|instance)id|index")
 _LISTED = 12

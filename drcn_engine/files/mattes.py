@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drcn_engine.errors import InputError
-from drcn_engine.files import cryptomatte
+from drcn_engine.files import cryptomatte, movie
 from drcn_engine.files.channels import Channel, Stored, channels_of, listed, named
 from drcn_engine.files.frames import read_part
 from drcn_engine.files.header import Header, Window, check_size, place
 from drcn_engine.files.matte_ids import describe_ids, id_channels
+from drcn_engine.files.ringing import without_ringing
 from drcn_engine.files.samples import above, to_float
 from drcn_engine.footage import Mask, Pixels
 
@@ -47,7 +48,7 @@ def solid(alpha: Pixels) -> Mask:
 
 
 def threshold_of(header: Header, part: int, invert: bool = False) -> float:
-    if not header.parts[part].lossy:
+    if not header.parts[part].lossy or header.format == movie.FORMAT:  # whose ringing `read_stored` takes out
         return THRESHOLD_8_BIT if header.bits == 8 else THRESHOLD
     if header.format != "exr":
         return THRESHOLD_JPEG
@@ -65,7 +66,17 @@ def read_stored(header: Header, channels: Sequence[Channel]) -> Stored:
         within = [channel for channel in channels if channel.part == part]
         planes = read_part(header, part, [channel.name for channel in within])
         stored |= {channel: planes[channel.name] for channel in within}
-    return stored
+    return _cleared(stored) if header.format == movie.FORMAT and header.parts[0].lossy else stored
+
+
+def _cleared(noisy: Stored) -> Stored:
+    """Codecs keep alpha all but exactly. A grey matte's three colours are cleared once."""
+    cleared: Stored = {}
+    for channel, plane in noisy.items():
+        alike = (cleared[other] for other in cleared if np.array_equal(noisy[other], plane))
+        same = plane if channel.role == "a" else next(alike, None)
+        cleared[channel] = without_ringing(np.asarray(to_float(plane), np.float32)) if same is None else same
+    return cleared
 
 
 def joined(header: Header, stored: Stored, canvas: Window) -> Pixels:

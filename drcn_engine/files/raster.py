@@ -12,13 +12,15 @@ import OpenImageIO as oiio
 from numpy.typing import NDArray
 
 from drcn_engine.errors import DrcnError, InputError
-from drcn_engine.files import png
+from drcn_engine.files import movie, png
 from drcn_engine.files.disk import stamp_of, utf8_name
 from drcn_engine.files.exr import RECORD_PREFIX
 from drcn_engine.files.exr_container import to_bytes, to_text
-from drcn_engine.files.header import Edit, Header, Part, Planes, Window, check_size, damaged, upright
+from drcn_engine.files.header import Edit, Header, Part, Planes, Window, check_size, damaged
 from drcn_engine.files.samples import to_float
 from drcn_engine.files.thumbnails import holds_picture
+from drcn_engine.files.timecode import read_timecode, set_timecode
+from drcn_engine.orientation import is_sideways, upright
 
 _TYPES = {
     "uint8": "u1",
@@ -70,7 +72,7 @@ def read_header(path: Path) -> Header:
         spec, format = oiio.ImageSpec(file.spec()), file.format_name()
         orientation = spec.get_int_attribute("Orientation")
         orientation = orientation if 1 <= orientation <= 8 else 1
-        sideways = orientation > 4
+        sideways = is_sideways(orientation)
         window = Window(0, 0, *((spec.height, spec.width) if sideways else (spec.width, spec.height)))
         check_size(path, window)
         dtype = np.dtype(_TYPES.get(str(spec.format), "f4"))
@@ -139,6 +141,20 @@ def _read(path: Path) -> tuple[oiio.ImageSpec, NDArray[Any]]:
         return spec, pixels
 
 
+def _from_movie(header: Header) -> tuple[oiio.ImageSpec, NDArray[Any]]:
+    ((_, planes),) = movie.read_bands(header)
+    pixels = np.dstack(list(planes.values()))
+    stored = next(name for name, code in _TYPES.items() if pixels.dtype == code)
+    spec = oiio.ImageSpec(header.display.width, header.display.height, len(planes), stored)
+    spec.channelnames = tuple(planes)
+    spec.attribute("PixelAspectRatio", header.pixel_aspect)
+    spec.attribute(
+        "FramesPerSecond", oiio.TypeRational, movie.movie_at(header.path).video.timeline.rate.as_integer_ratio()
+    )
+    set_timecode(spec, read_timecode(header))
+    return spec, pixels
+
+
 def read_bands(header: Header) -> Iterator[tuple[range, Planes]]:
     spec, pixels = _read(header.path)
     pixels = upright(pixels, header.orientation)
@@ -150,7 +166,7 @@ def check_conversion(header: Header, format: str, output: object) -> None:
     allowed = {"exr": ["exr"], "dpx": ["dpx", "tiff", "exr"]}.get(header.format, ["png", "tiff", "exr"])
     if header.format == "tiff" and (not header.bits or len(header.parts[0].channels) > 4):
         allowed.remove("png")
-    if format not in allowed:
+    if format not in (*allowed, movie.FORMAT):
         why = (
             "JPEG would change every pixel" if format == "jpeg" else f"{format.upper()} cannot hold this plate exactly"
         )
@@ -158,7 +174,7 @@ def check_conversion(header: Header, format: str, output: object) -> None:
 
 
 def write_edited(header: Header, edit: Edit, path: Path, format: str) -> None:
-    spec, pixels = _read(header.path)
+    spec, pixels = _from_movie(header) if header.format == movie.FORMAT else _read(header.path)
     shown = upright(pixels, header.orientation)
     where = np.unravel_index(edit.index, shown.shape[:2])
     for name, values in edit.values.items():

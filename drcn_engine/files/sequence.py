@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drcn_engine.errors import InputError
+from drcn_engine.movies import is_movie
 
 FORMATS = {
     ".exr": "exr",
@@ -101,14 +102,22 @@ def frames_named(name: str, plate_names: Collection[str]) -> list[int]:
 
 
 def find_sequence(path: str | os.PathLike[str]) -> Sequence:
-    """The sequence that a pattern, one of its frames or its folder names."""
+    """The sequence that a pattern, one of its frames or its folder names, or a movie's frames."""
     path = Path(path)
     if path.is_dir():
         return _only_sequence(path)
     if path.name.endswith(HELD) and (alone := path.with_name(path.name.removesuffix(HELD))).is_file():
         return Sequence(str(alone), {STILL_NUMBER: alone}, None, still=True, held=True)
+    if is_movie(path) and path.exists():
+        from drcn_engine.files.movie import frame_paths  # `drcn --help` imports this module, and must not load NumPy
+
+        return Sequence(str(path), frame_paths(path), None)
     if path.suffix.lower() not in FORMATS:
-        what = "is not an EXR, DPX, TIFF, PNG or JPEG file. Export it as frames" if path.exists() else ""
+        what = (
+            "is not an EXR, DPX, TIFF, PNG or JPEG file, or a movie that drcn reads. Export it as frames"
+            if path.exists()
+            else ""
+        )
         raise InputError(f"{path} {what or 'does not exist. Check the path'}.")
     if path.is_file():
         numbered = _varying_pattern(path, _variations(path.parent))

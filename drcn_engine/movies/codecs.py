@@ -12,6 +12,7 @@ from av.video.reformatter import ChromaLocation, ColorRange
 from drcn_engine.errors import InputError
 from drcn_engine.movies.colour import BT709, IDENTITY, Colour, Layout
 from drcn_engine.movies.probe import Video
+from drcn_engine.orientation import UPRIGHT
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,11 @@ class Container:
     sound_fallback: str
     options: Mapping[str, str] = field(default_factory=dict)
     tag_prefix: str = ""  # of the tags that it lets us name
+    tag_encoding: str = "utf-8"
+    tags_come_last: bool = False
 
 
-_QUICKTIME = {"movflags": "use_metadata_tags"}
+_MATROSKA = {"write_crc32": "0"}  # the seal is written into the finished file, and checks more
 _MP4 = Container(
     "mp4",
     ("h264", "hevc", "av1", "vp9"),
@@ -41,7 +44,8 @@ CONTAINERS = {
         ("prores", "prores"),
         r"aac|mp3|e?ac3|alac|pcm_([sf]\d+[lb]e|u8)",
         "pcm_s24le",
-        _QUICKTIME,
+        {"movflags": "use_metadata_tags"},
+        tags_come_last=True,
     ),
     ".mp4": _MP4,
     ".m4v": _MP4,
@@ -51,9 +55,12 @@ CONTAINERS = {
         ("ffv1", "ffv1"),
         r"aac|mp[23]|e?ac3|dts|alac|flac|opus|vorbis|pcm_(s\d+[lb]e|f32le|u8)",
         "flac",
+        _MATROSKA,
     ),
-    ".webm": Container("webm", ("vp9", "av1"), ("vp9", "av1"), r"opus|vorbis", "libopus"),
-    ".mxf": Container("mxf", ("dnxhd", "prores"), ("dnxhd", "dnxhd"), r"pcm_s(16|24)le", "pcm_s24le", {}, "comment_"),
+    ".webm": Container("webm", ("vp9", "av1"), ("vp9", "av1"), r"opus|vorbis", "libopus", _MATROSKA),
+    ".mxf": Container(
+        "mxf", ("dnxhd", "prores"), ("dnxhd", "dnxhd"), r"pcm_s(16|24)le", "pcm_s24le", {}, "comment_", "utf-16-le"
+    ),
 }
 
 # The lossy ones are set well above a camera's quality, since the whole picture is encoded a second time.
@@ -123,10 +130,10 @@ def for_browsers(source: Video) -> Encoder:
 
 def _check_fit(source: Video, codec: str, container: Container, output: PurePath) -> None:
     (height, width), (least_height, least_width) = source.colour.size, _SMALLEST.get(codec, (1, 1))
-    timeline, problem = source.timeline, ""
+    is_standard, problem = source.timeline.rate in _MXF_RATES and source.timeline.is_steady, ""
     if height < least_height or width < least_width:
         problem = f"{title_of(codec)} needs at least {least_width}x{least_height} pixels"
-    elif container.muxer == "mxf" and not (timeline.rate in _MXF_RATES and timeline.is_steady and not any(source.turn)):
+    elif container.muxer == "mxf" and not (is_standard and source.orientation == UPRIGHT):
         problem = "MXF needs an upright picture at a steady, standard frame rate"
     if problem:
         raise InputError(f"Cannot write {output}: {problem}. Choose another kind of movie, or write frames.")

@@ -11,7 +11,7 @@ from typing import Any, Self
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ChromaLocation, ColorRange
+from av.video.reformatter import ChromaLocation, ColorRange, ColorTrc
 from numpy.typing import NDArray
 
 Samples = NDArray[Any]  # 8- or 16-bit code values
@@ -29,6 +29,9 @@ LUMA_WEIGHTS = {  # of red and blue, by matrix
     9: (0.2627, 0.0593),
 }
 UNSUPPORTED_MATRICES = range(10, 18)  # constant luminance, ICtCp and their kin
+_CURVES: dict[int, str] = {ColorTrc.LINEAR: "linear"} | dict.fromkeys(
+    (ColorTrc.LOG, ColorTrc.LOG_SQRT, ColorTrc.V_LOG), "log"
+)
 SD_LINES, HD_WIDTH = 576, 1280
 
 
@@ -96,6 +99,11 @@ class Colour:
         height, width = self.size
         guess = BT709 if height > SD_LINES or width >= HD_WIDTH else BT601
         return self.matrix if self.matrix in LUMA_WEIGHTS else guess
+
+    @property
+    def curve(self) -> str:
+        """Linear or log, where the tags say so. Cameras seldom tag their log."""
+        return _CURVES.get(self.transfer, "")
 
     @property
     def is_full_range(self) -> bool:

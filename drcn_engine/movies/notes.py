@@ -10,7 +10,7 @@ _OURS = re.compile(r"(?:comment_)?drcn_(\d+)", re.IGNORECASE)
 # Some describe the old file's encoding, and others may hold a picture with the object still in it.
 _NOT_INHERITED = re.compile(
     r"brand|minor_version|encoder|vendor_id|duration|^bps|number_of_|_statistics|timecode|uid$|umid$|operational_pattern"
-    r"|picture|artwork|cover|thumb|preview|xmp",
+    r"|picture|artwork|cover|thumb|preview|xmp|drcn_",
     re.IGNORECASE,
 )
 _LONGEST_INHERITED = 1000  # characters
@@ -18,9 +18,7 @@ _LONGEST_INHERITED = 1000  # characters
 
 def inherited(tags: Mapping[str, str]) -> dict[str, str]:
     return {
-        name: text
-        for name, text in tags.items()
-        if not (_NOT_INHERITED.search(name) or _OURS.fullmatch(name)) and len(text) <= _LONGEST_INHERITED
+        name: text for name, text in tags.items() if not _NOT_INHERITED.search(name) and len(text) <= _LONGEST_INHERITED
     }
 
 

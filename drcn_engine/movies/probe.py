@@ -17,7 +17,7 @@ from drcn_engine.movies.colour import BT709, UNSPECIFIED, UNSUPPORTED_MATRICES, 
 from drcn_engine.movies.notes import note_in
 from drcn_engine.movies.source import damaged, open_movie, reading
 from drcn_engine.movies.timeline import Timeline, exact_rate, read_timeline, steady
-from drcn_engine.movies.turn import Turn
+from drcn_engine.orientation import UPRIGHT, is_sideways, orientation_of
 
 _COVER_PICTURE = Disposition.attached_pic | Disposition.timed_thumbnails
 
@@ -44,18 +44,18 @@ class Video:
         return cls(Colour(layout, size, transfer=transfer, primaries=primaries), steady(exact_rate(fps)))
 
     @property
-    def turn(self) -> Turn:
-        return Turn.of(self.display_matrix)
+    def orientation(self) -> int:
+        return orientation_of(self.display_matrix) if self.display_matrix else UPRIGHT
 
     @property
     def size(self) -> tuple[int, int]:
         """(H, W) as displayed."""
-        return self.turn.size(self.colour.size)
+        return self.colour.size[::-1] if is_sideways(self.orientation) else self.colour.size
 
     @property
     def pixel_aspect(self) -> float:
         """As displayed."""
-        return float(1 / self.sample_aspect if self.turn.transposed else self.sample_aspect)
+        return float(1 / self.sample_aspect if is_sideways(self.orientation) else self.sample_aspect)
 
     @property
     def is_interlaced(self) -> bool:
@@ -68,6 +68,8 @@ class Movie:
     stream: int
     video: Video
     is_intra: bool  # any frame decodes by itself
+    is_lossy: bool  # or may be
+    unreadable_sounds: int  # tracks, such as spatial audio, that FFmpeg has no decoder for
     note: str  # what drcn noted when it wrote the file
 
     def __len__(self) -> int:
@@ -99,7 +101,8 @@ def probe(path: Path) -> Movie:
                 for name in side_data.keys() & {"MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"}
             },
         )
-        return Movie(path, stream.index, video, stream.cctx.codec.intra_only, note_in(container.metadata))
+        codec, unreadable = stream.cctx.codec, sum(not sound.cctx for sound in container.streams.audio)
+        return Movie(path, stream.index, video, codec.intra_only, codec.lossy, unreadable, note_in(container.metadata))
 
 
 def _picture_stream(path: Path, container: InputContainer) -> VideoStream:

@@ -13,6 +13,7 @@ import numpy as np
 from drcn_engine.movies.colour import Samples, Values
 from drcn_engine.movies.cursor import Cursor
 from drcn_engine.movies.probe import Movie
+from drcn_engine.orientation import upright
 
 MAX_CURSORS = 3  # one for the run through the shot, and two for looks aside
 SPILL_BYTES = 4 * 2**30
@@ -34,7 +35,7 @@ class Reader:
         with self._lock:
             planes = (self._spill and self._spill.get(index)) or self._decode(index)
         channels = zip(video.colour.layout.channels, video.colour.decode(planes), strict=True)
-        return {name: video.turn.displayed(plane) for name, plane in channels}
+        return {name: upright(plane, video.orientation) for name, plane in channels}
 
     def close(self) -> None:
         """Frees the decoders and the files. A later read opens them again."""

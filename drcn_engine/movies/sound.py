@@ -27,10 +27,6 @@ class Cut(NamedTuple):
     is_whole: bool
 
 
-def unreadable_tracks(source: InputContainer) -> int:
-    return sum(not stream.cctx for stream in source.streams.audio)
-
-
 def add_track(
     source: InputContainer, index: int, output: OutputContainer, container: Container, cut: Cut
 ) -> Iterator["av.Packet[Any]"]:

@@ -18,7 +18,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from drcn_engine.errors import DrcnError, InputError
-from drcn_engine.movies import notes, timecode
+from drcn_engine.movies import notes, seal, timecode
 from drcn_engine.movies.codecs import Encoder
 from drcn_engine.movies.colour import Colour, Values
 from drcn_engine.movies.cursor import Cursor
@@ -26,6 +26,7 @@ from drcn_engine.movies.probe import Movie, Video, probe
 from drcn_engine.movies.sound import Cut, add_track
 from drcn_engine.movies.source import open_movie, reading
 from drcn_engine.movies.timeline import Timeline, steady
+from drcn_engine.orientation import UPRIGHT, upright
 
 Packets = Iterator["av.Packet[Any]"]
 
@@ -81,7 +82,11 @@ def _writing(path: Path, encoder: Encoder, note: str) -> Iterator[OutputContaine
     try:
         with av.open(f"file:{path}", "w", container.muxer, container_options=container.options) as output:
             output.metadata.update(notes.as_tags(note, container.tag_prefix))
+            if note:
+                output.metadata[container.tag_prefix + seal.TAG] = seal.BLANK
             yield output
+        if note:
+            seal.seal(path, container)
     except av.FFmpegError as error:
         raise DrcnError(f"{error.strerror}, while encoding {encoder}") from None
 
@@ -110,7 +115,10 @@ def _frame_of(channels: Sequence[Values], colour: Colour) -> av.VideoFrame:
 def _changed(frame: av.VideoFrame, change: Change, video: Video, encoder: Encoder) -> av.VideoFrame:
     """Where the layout stays, samples outside the change reach the encoder just as they were decoded."""
     old, new = video.colour, encoder.colour
-    index = video.turn.stored_index(change.pixels, old.size)
+    index = change.pixels
+    if video.orientation != UPRIGHT:
+        stored = np.arange(old.size[0] * old.size[1]).reshape(old.size)
+        index = upright(stored, video.orientation)[np.unravel_index(index, video.size)]
     if (old.layout, old.is_full_range) == (new.layout, new.is_full_range):
         if index.size:
             frame.make_writable()  # the decoder may still refer to it

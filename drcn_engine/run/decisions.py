@@ -12,7 +12,8 @@ from drcn_engine.files.encoding import Frames, choose_encoding
 from drcn_engine.files.matte_levels import lifted_black_error
 from drcn_engine.footage import Encoding
 from drcn_engine.job import Job
-from drcn_engine.run.digests import digests_of
+from drcn_engine.movies import file_of
+from drcn_engine.run.digests import digests_of, frame_digest
 from drcn_engine.run.driver import spread
 from drcn_engine.run.file_footage import IO_THREADS, FileFootage
 from drcn_engine.run.inputs import Inputs
@@ -37,8 +38,10 @@ def open_footage(job: Job, inputs: Inputs, cache: Store) -> tuple[FileFootage, D
     controls = sorted(job.model_dump(include=HOLE_FIELDS).items()), tuple(inputs.canvas)
     sources, digests = inputs.sources(), dict[Path, str]()
     for source in sources:
-        digests |= digests_of((header for header in source.values() if header.path not in digests), cache)
-    contents = {n: [digests[source[n].path] if n in source else None for source in sources] for n in inputs.numbers}
+        digests |= digests_of((header for header in source.values() if file_of(header.path) not in digests), cache)
+    contents = {
+        n: [frame_digest(source[n], digests) if n in source else None for source in sources] for n in inputs.numbers
+    }
     asked = [files.channels for files in inputs.mattes.values()], list(inputs.mattes), job.encoding, job.colorspace
     key = key_of("decisions", drcn_engine.__version__, controls, asked, contents)
     footage = FileFootage(job, inputs)

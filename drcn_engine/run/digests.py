@@ -1,17 +1,19 @@
 """Files' digests, by content, without reading again the files that have not changed."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from drcn_engine.files.disk import Stamp, sha256_of
 from drcn_engine.files.header import Header
+from drcn_engine.movies import file_of, split_frame
 from drcn_engine.storage.store import Store, key_of
 
 
 def digests_of(headers: Iterable[Header], cache: Store) -> dict[Path, str]:
-    stamps = {header.path: header.stamp for header in headers}
+    """By file, so that all the frames of a movie have one entry."""
+    stamps = {file_of(header.path): header.stamp for header in headers}
     key = key_of("digests", [(path.name, *stamp) for path, stamp in stamps.items()])
     digests = cache.recall(key)
     if digests is None:
@@ -21,6 +23,12 @@ def digests_of(headers: Iterable[Header], cache: Store) -> dict[Path, str]:
         if settled:
             cache.remember(key, digests)
     return dict(zip(stamps, digests, strict=True))
+
+
+def frame_digest(header: Header, digests: Mapping[Path, str]) -> str:
+    """`digests` are from `digests_of`."""
+    file, number = split_frame(header.path)
+    return digests[file] if number is None else key_of(digests[file], number, header.parts)
 
 
 def _is_settled(stamp: Stamp) -> bool:

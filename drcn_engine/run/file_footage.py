@@ -15,6 +15,7 @@ from drcn_engine.files.frames import read_colour, read_part
 from drcn_engine.files.header import Header, Planes, place
 from drcn_engine.files.matte_ids import picked
 from drcn_engine.files.mattes import Matte, joined, read_matte, read_stored, solid, stretched, threshold_of
+from drcn_engine.files.movie import close_movies
 from drcn_engine.footage import CleanFrame, Encoding, Mask, Masks, Pixels
 from drcn_engine.job import Job
 from drcn_engine.run.hole import Hole, make_hole
@@ -97,6 +98,7 @@ class FileFootage:
         self.read_ahead(())
         self._pool.shutdown(cancel_futures=True)
         self._spill.close()
+        close_movies()
 
     def _top_up(self, number: int) -> None:
         with self._ahead_lock:

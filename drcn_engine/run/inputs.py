@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 
 from drcn_engine.errors import InputError
+from drcn_engine.files import movie
 from drcn_engine.files import sequence as sequences
 from drcn_engine.files.channels import Channel, colour_channels, named
 from drcn_engine.files.frames import check_readable, read_header
@@ -14,6 +15,7 @@ from drcn_engine.files.header import Header, Window, check_size
 from drcn_engine.files.mattes import candidates
 from drcn_engine.files.sequence import describe_frames, find_sequence
 from drcn_engine.job import Job, frame_range
+from drcn_engine.movies import file_of, is_movie
 from drcn_engine.run.problems import Problems
 
 
@@ -81,6 +83,8 @@ class Inputs:
 def picture_at(path: Path, job: Job, *, is_plate: bool = True) -> Picture:
     """A clean frame may be a plain RGB file even where the plate has views and layers."""
     header = read_header(path)
+    if header.format == movie.FORMAT and sequences.FORMATS.get(job.output.suffix.lower()) in ("png", "tiff"):
+        header = movie.as_codes(header)
     if all(part.unreadable for part in header.parts):
         check_readable(header, 0)
     view = job.view if is_plate or job.view in header.views else None
@@ -113,7 +117,7 @@ def survey(job: Job, problems: Problems) -> Inputs:
         with problems.noting():
             if path is not None:
                 found[role] = find_sequence(path)
-                inputs.files.update(found[role].paths.values())
+                inputs.files.update(map(file_of, found[role].paths.values()))
     if "plate" in found:
         _survey_plate(job, found["plate"], found.get("matte"), inputs, problems)
     channels = {"matte": job.matte_channel, "holdout": (job.holdout_channel,), "surface": (job.surface_channel,)}
@@ -156,7 +160,8 @@ def _survey_plate(
 
     # A gap is meant if the matte has it too. If the matte has the frame, the plate has lost it.
     span = range(inputs.numbers[0], inputs.numbers[-1] + 1)
-    matted = [number + (job.matte_offset or 0) for number in matte.paths] if matte and not matte.still else []
+    offset = _offset(job, "matte", matte, inputs) if matte else 0
+    matted = [number + offset for number in matte.paths] if matte and not matte.still else []
     wanted = [n for n in matted if n in span or (job.frames and n in frames) or (job.context and n in context)]
     lost = [number for number in wanted if number not in plate.paths]
     if plate.pattern and lost:
@@ -167,7 +172,7 @@ def _survey_plate(
     elif len(span) > len(inputs.numbers):
         problems.warnings.append(f"{has}: there are gaps.")
     if (
-        plate.pattern
+        (plate.pattern or is_movie(job.plate))
         and not lost
         and not job.context
         and (beyond := [number for number in matted if number not in span])
@@ -201,8 +206,7 @@ def _survey_matte(
         paths = dict.fromkeys(inputs.numbers, next(iter(sequence.paths.values())))
         _check_still(job, role, sequence, inputs, problems)
     else:
-        in_step = role != "matte" and sequence.paths.keys() >= set(inputs.numbers)
-        offset = 0 if in_step else job.matte_offset or 0
+        offset = _offset(job, role, sequence, inputs)
         paths = {n: sequence.paths[n - offset] for n in inputs.numbers if n - offset in sequence.paths}
         if missing := [number for number in inputs.numbers if number not in paths]:
             problems.errors.append(_uncovered(role, sequence, offset, missing, inputs.plate_paths))
@@ -221,6 +225,17 @@ def _survey_matte(
         return header
 
     return replace(files, headers=problems.each(paths, check))
+
+
+def _offset(job: Job, role: str, matte: sequences.Sequence, inputs: Inputs) -> int:
+    """What is added to a matte's numbers to give the plate's."""
+    plate = inputs.plate_paths
+    # A movie has no numbers of its own, so one as long as the plate can only run with it.
+    is_twin = is_movie(Path(matte.name)) and len(matte.paths) == len(plate) == max(plate) - min(plate) + 1
+    if is_twin and (role != "matte" or job.matte_offset is None):
+        return min(plate) - min(matte.paths)
+    in_step = role != "matte" and matte.paths.keys() >= set(inputs.numbers)
+    return 0 if in_step else job.matte_offset or 0
 
 
 def _check_still(job: Job, role: str, still: sequences.Sequence, inputs: Inputs, problems: Problems) -> None:
@@ -252,9 +267,9 @@ def _uncovered(role: str, sequence: sequences.Sequence, offset: int, missing: li
         return (
             f"{has}, but the plate has {describe_frames(plate)}. If they start together, give --matte-offset {shift}."
         )
-    first = sequence.pattern.path(missing[0] - offset).name if sequence.pattern else ""
+    first = f" ({sequence.pattern.path(missing[0] - offset).name} is missing)" if sequence.pattern else ""
     return (
-        f"{has}, and nothing for the plate's {describe_frames(missing)} ({first} is missing). "
+        f"{has}, and nothing for the plate's {describe_frames(missing)}{first}. "
         f"Render the rest of the {role}, or narrow --context."
     )
 

@@ -12,6 +12,7 @@ from drcn_engine.files.raster import check_conversion
 from drcn_engine.files.sequence import FORMATS, describe_frames, find_sequence, numbered_pattern, written_pattern
 from drcn_engine.files.thumbnails import check_no_thumbnail_part
 from drcn_engine.job import Job
+from drcn_engine.movies import frame_path, is_movie, split_frame
 from drcn_engine.run.inputs import Inputs, Picture, picture_at
 from drcn_engine.run.problems import Problems
 
@@ -48,13 +49,19 @@ def survey_outputs(job: Job, inputs: Inputs, problems: Problems) -> Outputs:
 
 
 def output_paths(output: Path, numbers: list[int], plate_paths: Mapping[int, Path]) -> dict[int, Path]:
-    """The file of each of these frames, for an output that is a pattern, a folder or one name."""
+    """The file of each of these frames, for an output that is a pattern, a folder, a movie or one name."""
     output = settled(output) if output.name == ".." else settled(output.parent) / output.name
     pattern = written_pattern(output)
     if output.is_dir() or not (output.suffix or pattern):
-        return {number: output / plate_paths[number].name for number in numbers}
+        return {number: output / _frame_name(plate_paths[number]) for number in numbers}
+    if is_movie(output):
+        if pattern:
+            raise InputError(f"{output} is a movie, which is one file. Take the frame number out of its name.")
+        return {number: frame_path(output, place) for place, number in enumerate(numbers, 1)}
     if output.suffix.lower() not in FORMATS:
-        raise InputError(f"Cannot write {output}. End the name in .exr, .dpx, .tif or .png, as in clean.####.exr.")
+        raise InputError(
+            f"Cannot write {output}. End the name in .exr, .dpx, .tif, .png, .mov or .mp4, as in clean.####.exr."
+        )
     numbered = numbered_pattern(output)
     if not pattern and numbered and len(plate_paths) > 1 and numbered[1] in plate_paths:
         pattern = numbered[0]
@@ -65,9 +72,19 @@ def output_paths(output: Path, numbers: list[int], plate_paths: Mapping[int, Pat
     return dict.fromkeys(numbers, output)
 
 
+def _frame_name(plate: Path) -> str:
+    file, number = split_frame(plate)
+    return file.name if number is None else f"{file.stem}.{number:04d}.exr"
+
+
 def _survey_base(job: Job, path: Path, inputs: Inputs, outputs: Outputs, problems: Problems) -> None:
     base = find_sequence(path)
     inputs.files.update(base.paths.values())
+    if is_movie(path) or is_movie(job.output):
+        raise InputError(
+            "--base keeps frames bit for bit, which a movie cannot do. "
+            "Write frames, such as clean.####.exr, or leave out --base and render the whole movie."
+        )
     if not job.frames:
         raise InputError(f"--base {path} needs --frames, to say which frames to do again.")
     if not inputs.frames:

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from drcn_engine.errors import InputError
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.job import Job
+from drcn_engine.movies import file_of
 from drcn_engine.run.driver import in_order, spread
 from drcn_engine.run.file_footage import IO_THREADS
 from drcn_engine.run.matte_reading import judge_matte
@@ -24,7 +25,7 @@ from drcn_engine.storage.store import Store, limit_bytes
 _REFUSALS: dict[State, str] = {
     "stale": "was made by drcn from other inputs, settings or weights",
     "foreign": "exists, and drcn did not write it",
-    "damaged": "exists, and is not a whole image, or was changed after drcn wrote it",
+    "damaged": "exists, and is not a whole image or movie, or was changed after drcn wrote it",
 }
 
 
@@ -44,6 +45,7 @@ class Plan:
     encoding_reason: str
     cache: str
     warnings: list[str]
+    movie: str = ""  # how a movie output is encoded
 
     def as_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
@@ -62,8 +64,8 @@ def plan(job: Job, chunk: range | None = None) -> Plan:
 
 
 def refusal(path: Path, state: State, others: list[int]) -> str:
-    also = f" (likewise {describe_frames(others)})" if others else ""
-    return f"{path} {_REFUSALS[state]}{also}. Give --overwrite to replace it, or choose another -o."
+    also = f" (likewise {describe_frames(others)})" if others and file_of(path) == path else ""
+    return f"{file_of(path)} {_REFUSALS[state]}{also}. Give --overwrite to replace it, or choose another -o."
 
 
 @contextlib.contextmanager
@@ -86,7 +88,10 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
                 shot = stack.enter_context(Shot(job, inputs, outputs, cache, problems.warnings))
 
         state_of = shot.verified_state if shot else lambda number: _state_of_any_job(outputs.paths[number])
-        states = dict(zip(numbers, in_order(state_of, numbers, IO_THREADS), strict=True))
+        files = {number: file_of(outputs.paths[number]) for number in numbers}
+        firsts = {files[number]: number for number in reversed(numbers)}  # a movie is judged once
+        by_file = dict(zip(firsts, in_order(state_of, firsts.values(), IO_THREADS), strict=True))
+        states = {number: by_file[files[number]] for number in numbers}
         for refused in () if job.overwrite else _REFUSALS:
             if found := [n for n in numbers if states[n] == refused and (shot or n not in outputs.copies)]:
                 problems.errors.append(refusal(outputs.paths[found[0]], refused, found[1:]))
@@ -98,12 +103,13 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
         assert shot
 
         footage = shot.footage
+        waiting = set(filter(shot.movie.has, to_do)) if shot.movie else set()
         yield (
             shot,
             Plan(
                 output=str(job.output),
-                render=[number for number in to_do if number not in outputs.copies],
-                skip=[number for number in numbers if states[number] == "current"],
+                render=[number for number in to_do if number not in outputs.copies and number not in waiting],
+                skip=[number for number in numbers if states[number] == "current" or number in waiting],
                 copy=[number for number in to_do if number in outputs.copies],
                 replace=[number for number in to_do if states[number] != "missing"],
                 context=inputs.numbers,
@@ -115,6 +121,7 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
                 encoding_reason=shot.decisions.encoding_reason,
                 cache=str(cache.folder),
                 warnings=shot.warnings,
+                movie=str(shot.movie.writer.encoder) if shot.movie else "",
             ),
         )
 
@@ -122,7 +129,7 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
 def _state_of_any_job(path: Path) -> State:
     """As much as can be said of an output frame while the inputs have problems."""
     try:
-        return "missing" if not path.exists() else "current" if read_record(path) else "foreign"
+        return "missing" if not file_of(path).exists() else "current" if read_record(path) else "foreign"
     except InputError:
         return "damaged"
 

@@ -1,5 +1,6 @@
 """A plate by itself, for tools that have no matte yet."""
 
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from drcn_engine.files.encoding import choose_encoding
 from drcn_engine.files.frames import read_colour
 from drcn_engine.files.header import Window
+from drcn_engine.files.movie import close_movies
 from drcn_engine.footage import Encoding, Pixels
 from drcn_engine.job import Job
 from drcn_engine.run.inputs import Picture, survey_plate
@@ -34,6 +36,7 @@ def open_plate(path: Path, **fields: Any) -> Plate:
     inputs = survey_plate(job, problems)
     problems.raise_any()
     plate = Plate(inputs.numbers, inputs.canvas, inputs.plates, inputs.plate_paths, problems.warnings)
+    weakref.finalize(plate, close_movies)
     headers = [picture.header for picture in plate.pictures.values()]
     frames = ((plate.read(number), None) for number in plate.numbers)
     plate.encoding, _ = choose_encoding(job.encoding, job.colorspace, headers, frames)

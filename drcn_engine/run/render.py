@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 
 from drcn_engine.files.disk import sweep
 from drcn_engine.job import Job
+from drcn_engine.movies import file_of
 from drcn_engine.run.composite import NO_FILL
+from drcn_engine.run.digests import frame_digest
 from drcn_engine.run.driver import Progress, in_order, quiet, start_engine
 from drcn_engine.run.file_footage import IO_THREADS
 from drcn_engine.run.planning import Plan, prepared
-from drcn_engine.run.record import Record, read_record
+from drcn_engine.run.record import Record
 from drcn_engine.run.shot import Shot, cache_of
 from drcn_engine.run.summary import Summary, figures_of
-from drcn_engine.run.writer import copy_frame, write_frame
+from drcn_engine.run.writer import copy_frame, finish_movie, write_frame
 from drcn_engine.storage.store import key_of, limit_bytes
 
 if TYPE_CHECKING:
@@ -52,7 +54,7 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
             stack.callback(shot.cache.prune, limit_bytes())
 
         # Which frames the last analysis of this plate saw tells which the next will ask for.
-        plate_digests = [footage.file_digests[picture.header.path] for picture in shot.inputs.plates.values()]
+        plate_digests = [frame_digest(picture.header, footage.file_digests) for picture in shot.inputs.plates.values()]
         key = key_of("analysed", plate_digests, job.source, job.quality, footage.encoding, shot.weights, shot.version)
         last = shot.cache.recall(key) or {"digests": [], "cuts": [], "fringe": 0}
         to_fill = (number for number in plan.render if footage.masks(number).hole.any())
@@ -73,6 +75,9 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
         if not always_analyse:
             with _timed(seconds, "render"):
                 records = _render(shot, plan, engine, progress)
+            if shot.movie:
+                with _timed(seconds, "encode"):
+                    finish_movie(shot, plan, progress)
         return Summary(
             output=plan.output,
             written=plan.render,
@@ -112,13 +117,13 @@ def _render(shot: Shot, plan: Plan, engine: "Engine | None", progress: Progress)
         return write_frame(shot, number, hole, fill, engine.device.type if engine else "")
 
     paths, to_do = shot.outputs.paths, sorted(plan.render + plan.copy)
-    records = [read_record(paths[number]) for number in plan.skip if number not in shot.outputs.copies]
+    records = [shot.record(number) for number in plan.skip if number not in shot.outputs.copies]
     progress("render", 0, len(to_do))
     with contextlib.closing(in_order(finish, to_do, max(workers, IO_THREADS))) as finished:
         for done, record in enumerate(finished, 1):
             records.append(record)
             progress("render", done, len(to_do))
-    if whole := [paths[number] for number in to_do + plan.skip]:
+    if whole := [file_of(paths[number]) for number in to_do + plan.skip]:
         sweep(whole[0].parent, {path.name for path in whole})
     return [record for record in records if record]
 

@@ -1,23 +1,27 @@
 """A job with its files found and checked: what rendering, review and publishing all start from."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import drcn_engine
 from drcn_engine.errors import InputError
 from drcn_engine.files.disk import sha256_of
 from drcn_engine.files.frames import read_header
 from drcn_engine.job import Job
+from drcn_engine.movies import file_of, split_frame
 from drcn_engine.run.decisions import HOLE_FIELDS, describe, open_footage
 from drcn_engine.run.digests import digests_of
 from drcn_engine.run.inputs import Inputs
 from drcn_engine.run.outputs import Outputs
 from drcn_engine.run.preflight import preflight
 from drcn_engine.run.problems import Problems
-from drcn_engine.run.record import Record
+from drcn_engine.run.record import Record, read_record
 from drcn_engine.run.verify import check_base, is_intact
 from drcn_engine.storage.store import Store, default_folder, key_of
 from drcn_engine.weights import SHIPPED_WEIGHTS
+
+if TYPE_CHECKING:
+    from drcn_engine.run.movie_output import MovieOutput
 
 State = Literal["current", "missing", "stale", "foreign", "damaged"]
 # With the footage's digests and the weights, these decide the pixels.
@@ -54,11 +58,27 @@ class Shot:
         settings = sorted(job.model_dump(include=RENDER_FIELDS).items())
         self.job_digest = key_of(self.version, self.weights, settings, footage.encoding, joins)
         self.inputs_digest = key_of([(number, footage.digest(number)) for number in footage.numbers])
+        self.movie: MovieOutput | None = None
+        if any(split_frame(path)[1] for path in outputs.paths.values()):
+            self._open_movie()
+
+    def _open_movie(self) -> None:
+        from drcn_engine.run.movie_output import MovieOutput
+
+        digest = key_of(self.job_digest, self.inputs_digest)
+        try:
+            self.movie = MovieOutput(self.job, self.inputs, self.outputs, self.footage.encoding, digest)
+        except InputError:
+            self.close()
+            raise
+        self.job_digest = key_of(self.job_digest, self.movie.numbers)  # other frames make another movie
+        self.warnings += self.movie.writer.losses()
 
     def state(self, number: int) -> State:
         """Whether an output frame on disk is what this job would write, or copy from its base. No pixel is decoded."""
+        number = self.movie.numbers[0] if self.movie else number  # a movie is there whole or not at all
         path = self.outputs.paths[number]
-        if not path.exists():
+        if not file_of(path).exists():
             return "missing"
         try:
             record = Record.of(read_header(path))
@@ -76,8 +96,14 @@ class Shot:
         state = self.state(number)
         if state != "current" or number in self.outputs.copies:
             return state
+        if self.movie:
+            return state if self.movie.is_intact() else "damaged"
         header = read_header(self.outputs.paths[number])
         return state if is_intact(self.inputs.plates[number], header, self.footage.erased_alpha(number)) else "damaged"
+
+    def record(self, number: int) -> Record | None:
+        """Of a frame that this job has written, or filled for a movie that is still to be encoded."""
+        return (self.movie and self.movie.record(number)) or read_record(self.outputs.paths[number])
 
     @property
     def input_files(self) -> list[Path]:

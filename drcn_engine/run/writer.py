@@ -11,8 +11,9 @@ from drcn_engine.files.header import Edit
 from drcn_engine.files.samples import to_stored
 from drcn_engine.footage import Fill, Pixels
 from drcn_engine.run.composite import AOV_NAMES, aovs_of, composite, stored_channels
+from drcn_engine.run.driver import Progress
 from drcn_engine.run.hole import Hole
-from drcn_engine.run.planning import refusal
+from drcn_engine.run.planning import Plan, refusal
 from drcn_engine.run.record import Record, change_checksum, hole_digest, pack_region
 from drcn_engine.run.shot import Shot
 
@@ -60,8 +61,21 @@ def write_frame(shot: Shot, number: int, hole: Hole, fill: Fill, device: str) ->
     )
     edit = Edit(picture.part, window_index, values, layers, record.as_text(), decoded)
     _check_still_free(shot, number)
-    write_edited(picture.header, edit, shot.outputs.paths[number])
+    if shot.movie:
+        shot.movie.keep(number, edit, record)
+    else:
+        write_edited(picture.header, edit, shot.outputs.paths[number])
     return record
+
+
+def finish_movie(shot: Shot, plan: Plan, progress: Progress) -> None:
+    """Encode the movie, unless it is there already or other chunks of it are still to be rendered."""
+    movie = shot.movie
+    if not movie or not all(map(movie.has, set(movie.numbers).difference(plan.render, plan.skip))):
+        return
+    if plan.replace or shot.state(movie.numbers[0]) != "current":
+        movie.encode(progress, lambda: _check_still_free(shot, movie.numbers[0]))
+    movie.discard_fills()
 
 
 def copy_frame(shot: Shot, number: int) -> None:

@@ -119,7 +119,7 @@ def test_dpx_to_exr_keeps_log_code_values_as_0_to_1(tmp_path):
     [
         ("exr", "png", {}, "PNG cannot hold this plate exactly. End the name in .exr"),
         ("exr", "dpx", {}, "DPX cannot hold"),
-        ("exr", "mov", {}, "End the name in .exr"),
+        ("exr", "gif", {}, "End the name in .exr"),
         ("jpg", "jpg", {}, "JPEG would change every pixel. End the name in .png"),
         ("png", "png", {"aovs": True}, "cannot hold the layers of --aovs"),
     ],

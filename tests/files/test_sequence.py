@@ -79,11 +79,11 @@ def test_one_file_named_outright_is_a_still(tmp_path, name):
         ("a_####.exr", "matches no file. The folder holds a.####.exr"),
         ("a.7.exr", "does not exist"),
         ("nowhere/a.####.exr", "matches no file. Check the path"),
-        ("cut.mov", "Export it as frames"),
+        ("cut.r3d", "Export it as frames"),
     ],
 )
 def test_a_name_that_finds_no_single_sequence_says_what_is_there(tmp_path, name, message):
-    touch(tmp_path, ["a.1.exr", "a.2.exr", "b.1.exr", "b.2.exr", "cut.mov"])
+    touch(tmp_path, ["a.1.exr", "a.2.exr", "b.1.exr", "b.2.exr", "cut.r3d"])
     with pytest.raises(InputError, match=message):
         find_sequence(tmp_path / name)
 

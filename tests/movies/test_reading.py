@@ -175,8 +175,6 @@ def test_a_turned_movie_is_read_as_displayed(tmp_path, quarters, mirrored):
     assert np.abs(read(path) - shown).max() < 0.003
     video = probe(path).video
     assert (video.size, video.pixel_aspect) == (shown.shape[:2], 0.5 if quarters % 2 else 2)
-    stored = np.arange(48 * 64).reshape(48, 64)
-    assert np.array_equal(video.turn.stored_index(stored.ravel(), (48, 64)), video.turn.displayed(stored).ravel())
 
 
 @pytest.mark.parametrize(

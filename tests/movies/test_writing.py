@@ -10,6 +10,7 @@ from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.movies.codecs import choose_encoder
 from drcn_engine.movies.probe import Video, probe
 from drcn_engine.movies.reader import Reader
+from drcn_engine.movies.seal import is_sealed
 from drcn_engine.movies.writer import Change, write_copy, write_new
 from drcn_engine.review.movie import save_movie
 from tests.clips import RATE, frames_of, numbered, read_clip, read_sound, tone, write_clip
@@ -65,6 +66,7 @@ def test_a_copy_is_of_the_same_kind_and_changes_only_what_it_is_told_to(tmp_path
     copy = copied(source, f"copy{suffix}", note=note)
     assert described(copy) == described(source)
     assert (probe(copy).video.timecode, probe(copy).note) == ("10:20:30:04", note)
+    assert is_sealed(copy) and not is_sealed(source)
     before, after = read_clip(source), read_clip(copy)
     assert np.abs(after[:, 24:32, 14:26] - GREEN).max() < 0.03
     assert np.abs(after - before)[:, 48:].mean() < 0.004
