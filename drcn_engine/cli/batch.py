@@ -11,10 +11,11 @@ import click
 
 from drcn_engine.cli.failure import describe, exit_code, is_expected, report_failure
 from drcn_engine.cli.options import load_job
-from drcn_engine.cli.progress import STAGE_SHARES, Progress, emit, show_progress
+from drcn_engine.cli.progress import MOVIE_SHARES, STAGE_SHARES, Progress, emit, show_progress
 from drcn_engine.cli.streams import lenient_output
 from drcn_engine.errors import InputError
 from drcn_engine.job import Job
+from drcn_engine.movies import is_movie
 
 if TYPE_CHECKING:
     from drcn_engine.run.readers import BatchGuard
@@ -49,7 +50,8 @@ def run_jobs(
             job = load_job(file, flags)
             if guard and file:
                 guard.admit(file, job)
-            with show_progress(mode, title, shares, **label) as progress:
+            stages = shares | MOVIE_SHARES if "render" in shares and is_movie(job.output) else shares
+            with show_progress(mode, title, stages, **label) as progress:
                 outcome = work(job, progress)
         except (Exception, KeyboardInterrupt) as failure:
             if mode == "json":

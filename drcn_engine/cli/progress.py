@@ -15,6 +15,7 @@ Progress = Callable[[str, int, int], None]  # stage, done, total
 
 # The stages of a render in order, with rough shares of its time.
 STAGE_SHARES = {"check": 0.02, "analyse": 0.45, "render": 0.53}
+MOVIE_SHARES = {"encode": 0.2}  # after those, for an output that is a movie
 TELLING_SHARE = 0.05  # a briefer stage says too little about the rest
 
 progress_option = click.option(

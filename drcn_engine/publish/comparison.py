@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import OpenImageIO as oiio
 from numpy.typing import NDArray
 
 from drcn_engine.files.differing import read_differing
-from drcn_engine.files.disk import utf8_name
 from drcn_engine.files.exr_container import Container
 from drcn_engine.files.frames import read_part
-from drcn_engine.files.header import Header, Part, Window, damaged
+from drcn_engine.files.header import Header, Part, Window
 from drcn_engine.files.samples import differs
+from drcn_engine.files.timecode import read_timecode
 from drcn_engine.run.inputs import Picture
 from drcn_engine.run.record import change_checksum
 
@@ -76,8 +75,8 @@ def layout_faults(plate: Header, result: Header, *, aovs: bool) -> Iterator[str]
         retyped = [name for name in sorted(have & want) if ours.channels[name] != theirs.channels[name]]
         if retyped and result.format == plate.format:
             yield f"stores {', '.join(retyped)}{where} at another bit depth than the plate"
-    if result.format in ("exr", "dpx") and (found := _timecode(result)) != (wanted := _timecode(plate)):
-        yield f"the timecode is {found}, and the plate's is {wanted}"
+    if result.format in ("exr", "dpx") and (found := read_timecode(result)) != (wanted := read_timecode(plate)):
+        yield f"the timecode is {found or 'missing'}, and the plate's is {wanted or 'missing'}"
 
 
 def compare(plate: Picture, result: Header, *, aovs: bool) -> Difference:
@@ -132,16 +131,3 @@ def _stored_chunks(header: Header, part: int) -> list[bytes]:
 
 def _window(window: Window) -> str:
     return f"{window.width}x{window.height}{window.x:+d}{window.y:+d}"
-
-
-def _timecode(header: Header) -> str:
-    with utf8_name(header.path) as name:
-        file = oiio.ImageInput.open(name)
-        if not file:
-            raise damaged(header.path, oiio.geterror())
-        code = file.spec().getattribute("smpte:TimeCode")
-        file.close()
-    if code is None:
-        return "missing"
-    time = (code[0] & 0x3F7F7F3F).to_bytes(4).hex(":")  # BCD, without the flag bits
-    return f"{time} (drop frame)" if code[0] & 0x40 else time

@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
 from drcn_engine.cli.progress import Estimate, duration
+from drcn_engine.review.movie import save_movie
+from tests.shots import make_shot
+from tests.terminal import drcn, events_of, saved_job
 
 
 def remaining_after(steps):
@@ -29,3 +33,12 @@ def test_a_stage_with_nothing_to_do_is_complete():
 @pytest.mark.parametrize(("seconds", "text"), [(4.4, "4 s"), (59.7, "1 min 00 s"), (3725, "1 h 02 min")])
 def test_durations(seconds, text):
     assert duration(seconds) == text
+
+
+def test_a_movie_is_not_complete_until_it_is_encoded(tmp_path, plain_engine):
+    shot = make_shot(tmp_path, frames=2)
+    save_movie(np.uint8(255 * shot.plates.clip(0, 1)), 24, plate := tmp_path / "take.mp4")
+    job = saved_job(shot, plate=plate, matte_offset=-1000, output=tmp_path / "clean.mp4")
+    *steps, _ = events_of(drcn("inpaint", "--job", job, "--progress", "json").stdout)
+    last = {step["stage"]: step["fraction"] for step in steps}
+    assert last["render"] < last["encode"] == 1

@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import drcn_engine
 from drcn_engine.farm.mapping import apply_rules
 from drcn_engine.farm.plan import Plan
+from drcn_engine.publish.manifest import read_manifest
+from drcn_engine.review.movie import save_movie
 from drcn_engine.run import digests, render
 from drcn_engine.run.file_footage import FileFootage
 from drcn_engine.weights import SHIPPED_WEIGHTS
@@ -331,3 +334,15 @@ def test_a_show_in_a_folder_with_a_latin_1_name_renders_and_publishes(shot, job_
     task(folder, "render")
     subprocess.run([*command, "farm-task", folder, "sh010", "publish"], check=True)
     assert report(folder)[0]["published"] == str(show / "published/sh010/paint/cleanplate/v001")
+
+
+@pytest.mark.parametrize("extension", ["exr", "png"])
+def test_a_movie_plate_is_farmed_and_published_as_frames(shot, job_file, folder, tmp_path, plain_engine, extension):
+    save_movie(np.uint8(255 * shot.plates.clip(0, 1)), 24, plate := tmp_path / "take.mp4")
+    output = tmp_path / f"clean.####.{extension}"
+    shot.job(plate=plate, matte_offset=-1000, output=output, shot="sh010", device="cpu").save(job_file)
+    submit(folder, job_file, options=["--publish-root", tmp_path / "root"])
+    for step, frames in [("analyse", None), ("render", "4-6"), ("render", "1-3"), ("publish", None)]:
+        task(folder, step, frames)
+    manifest = read_manifest(Path(report(folder)[0]["published"]))
+    assert plate.as_posix() in manifest["inputs"] and len(manifest["outputs"]) == 6
