@@ -1,4 +1,4 @@
-"""What the pipeline is given and what it returns, free of files and of torch.
+"""What the engine is given and what it returns, free of files and of torch.
 
 Images are (H, W, ...) with the origin at the top left. All frames of a shot share one canvas.
 """
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Pixels = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 Encoding = Literal["linear", "log", "display"]
+Motion = Literal["auto", "locked", "planar", "free"]
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Footage(Protocol):
 
 @dataclass(frozen=True)
 class Settings:
-    """The controls that reach the pipeline."""
+    """The controls that reach the engine."""
 
     source: Literal["auto", "temporal", "spatial", "live"] = "auto"
     grain: bool = True
@@ -72,7 +73,7 @@ class Settings:
     quality: Literal["draft", "final"] = "final"
     device: str = "auto"
     weights: Path | None = None
-    motion: Literal["auto", "locked", "planar", "free"] = "auto"
+    motion: Motion = "auto"
 
 
 @dataclass(frozen=True)
@@ -83,3 +84,6 @@ class Fill:
     confidence: NDArray[np.float32]  # (N,) in [0, 1]
     invented: NDArray[np.float32]  # (N,) in [0, 1]; 0 is recovered from the shot or a clean frame
     rating: float = 1.0  # in [0, 1]: the frame's confidence, which rests on its worst region
+
+
+NO_FILL = Fill(np.zeros((0, 3), np.float32), np.zeros(0, np.float32), np.zeros(0, np.float32))

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 Size = tuple[int, int]
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
-SMALL = 1_500_000  # multiplications that take as long as launching a filter's steps
+SMALL = 96  # height plus width, up to which two matrix products are faster than one pass of a filter
 
 
 def constant(make: Callable[Arguments, Value], most: int = 512) -> Callable[Arguments, Value]:
@@ -57,7 +57,7 @@ def _matrix(taps: Callable[[Tensor], Tensor], times: int, length: int, device: t
 def filtered(image: Tensor, taps: Callable[[Tensor], Tensor], times: int = 1) -> Tensor:
     """Apply a linear filter that treats both axes alike. On a small image that is two matrix products."""
     height, width = size_of(image)
-    if max(height, width) <= 128 and image.numel() * (height + width) < SMALL * times:
+    if height + width <= SMALL * min(times, 4):
         return _matrix(taps, times, height, image.device).T @ (image @ _matrix(taps, times, width, image.device))
     for _ in range(times):
         image = taps(image)
@@ -142,15 +142,33 @@ def dilate(mask: Tensor, radius: int) -> Tensor:
     return mask
 
 
+def erode(mask: Tensor, radius: int) -> Tensor:
+    return -dilate(-mask, radius)
+
+
+def solid(visibility: Tensor) -> Tensor:
+    """1 only where an interpolated sample touched nothing hidden."""
+    return (visibility * 20 - 19).clamp_(0, 1)
+
+
 def extent(masks: Tensor, margin: int, multiple: int = 1) -> tuple[slice, slice]:
-    """The rows and columns within `margin` of any of the masks, out to multiples; all of them if these are empty."""
+    """The rows and columns within `margin` of any of the masks, out to multiples; all of them if these are empty.
+
+    Waits for the device.
+    """
     mask = masks.amax((0, 1))
-    spans = [mask.amax(axis).nonzero()[:, 0].tolist() or [0, mask.shape[1 - axis]] for axis in (1, 0)]
+    used = torch.cat([mask.amax(1), mask.amax(0)]).cpu().numpy()
+    spans = [line.nonzero()[0].tolist() or [0, len(line)] for line in (used[: len(mask)], used[len(mask) :])]
     rows, columns = (
         slice(max(span[0] - margin, 0) // multiple * multiple, ((span[-1] + margin) // multiple + 1) * multiple)
         for span in spans
     )
     return rows, columns
+
+
+def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:
+    """(B, C, 1, 1)."""
+    return (values * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True).clamp_min(1e-6)
 
 
 def gradients(image: Tensor) -> tuple[Tensor, Tensor]:
@@ -162,10 +180,8 @@ def gradients(image: Tensor) -> tuple[Tensor, Tensor]:
 
 def neighbours(image: Tensor, step: int = 1) -> list[Tensor]:
     """The image seen `step` pixels to the left, right, top and bottom."""
-    wide = pad(image, step)
-    row, column = wide.stride()[-2:]
-    starts = step * row, step * (row + 2 * column), step * column, step * (2 * row + column)
-    return [wide.as_strided(image.shape, wide.stride(), start) for start in starts]
+    wide, middle, before, after = pad(image, step), slice(step, -step), slice(0, -2 * step), slice(2 * step, None)
+    return [wide[..., middle, before], wide[..., middle, after], wide[..., before, middle], wide[..., after, middle]]
 
 
 def unweighted(image: Tensor) -> Tensor:
@@ -195,7 +211,7 @@ def _normalisation(size: Size, device: torch.device) -> tuple[Tensor, ...]:
 def to_grid(points: Tensor, size: Size, *, clamp: bool = True) -> Tensor:
     """(B, 2, h, w) points in an image of this size, as `grid_sample` takes them."""
     scale, first, last = _normalisation(size, points.device)
-    grid = (points * scale).add_(first)
+    grid = torch.addcmul(first, points, scale)
     if clamp:  # by hand, because not every device has grid_sample's border mode
         grid = grid.minimum(last).maximum(first)
     return grid.permute(0, 2, 3, 1)
@@ -210,8 +226,8 @@ def warp(image: Tensor, flow: Tensor, *, clamp: bool = True) -> Tensor:
     return sample(image, flow + coordinates(size_of(flow), flow.device), clamp=clamp)
 
 
-def spread(values: Tensor, weight: Tensor, *, gain: float = 2.0) -> Tensor:
-    """Push-pull interpolation: finite values stay where the (B, 1, H, W) weight is 1 and flow into where it is 0.
+def push_pull(values: Tensor, weight: Tensor, *, gain: float = 2.0) -> Tensor:
+    """Interpolation: finite values stay where the (B, 1, H, W) weight is 1 and flow into where it is 0.
 
     `gain` is how much the weight grows per octave: more makes the nearest values count more.
     """
@@ -226,3 +242,14 @@ def spread(values: Tensor, weight: Tensor, *, gain: float = 2.0) -> Tensor:
         own, share = level.tensor_split([-1], 1)
         filled = torch.addcmul(own, double(filled, size_of(level)), 1 - share)
     return filled
+
+
+@constant
+def _hartley(device: torch.device) -> Tensor:
+    more, less = (3**0.5 - 1) / 2, -(3**0.5 + 1) / 2
+    return torch.tensor([[1, 1, 1], [1, more, less], [1, less, more]], device=device) / 3**0.5
+
+
+def luma_and_chroma(image: Tensor) -> Tensor:
+    """From (B, 3, H, W) RGB to luma and two chromas, or back: the three-point Hartley transform is its own inverse."""
+    return (_hartley(image.device) @ image.flatten(2)).view(image.shape)

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from drcn_engine.footage import Fill
+from drcn_engine.footage import NO_FILL, Fill
+from drcn_engine.screening import Screening
 from drcn_engine.storage.store import key_of
 
 INVENTED = 0.25
@@ -13,13 +14,12 @@ INVENTED = 0.25
 class PlainEngine:
     """A pixel comes from a clean frame, else from the nearest frame that shows it, else it is INVENTED."""
 
-    workers = 2
-    fringe = 0
+    screening, motion = Screening(), "locked"
     device = SimpleNamespace(type="cpu")
 
     def __init__(self, footage, cache):
         self.footage, self.cache = footage, cache
-        self.cuts, self.rendered, self.analysed = [], [], []
+        self.cuts, self.rendered, self.analysed, self.warnings = [], [], [], []
 
     def analyse(self, progress):
         for done, number in enumerate(self.footage.numbers, 1):
@@ -29,6 +29,9 @@ class PlainEngine:
                 self.cache.save(key, {"seen": np.ones(1)})
                 self.analysed.append(number)
             progress("analyse", done, len(self.footage.numbers))
+
+    def fills(self, numbers):
+        return (self.render(number) if self.footage.masks(number).hole.any() else NO_FILL for number in numbers)
 
     def render(self, number):
         footage, hole = self.footage, self.footage.masks(number).hole

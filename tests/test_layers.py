@@ -15,9 +15,10 @@ LAYERS = [
     {"publish", "farm", "hosts", "training", "demo", "review", "evaluate", "matte"},
     {"__init__"},
     {"run"},
-    {"pipeline", "engine"},
+    {"engine"},
     {"analysis"},
     {"fill", "screening", "shadows"},
+    {"scene"},
     {"motion", "network", "invent"},
 ]
 PARTS = {path.stem for path in PACKAGE.iterdir()}
@@ -51,7 +52,7 @@ def depth(part):
 
 def test_no_part_imports_a_layer_above_it():
     graph = imports_by_part()
-    assert "pipeline" in graph["run"]
+    assert "engine" in graph["run"]
     assert [(part, used) for part in graph for used in graph[part] if depth(used) < depth(part)] == []
 
 

@@ -1,41 +1,50 @@
-"""What two aligned frames say about their exposure, and about whether they belong together."""
+"""How the light changes between aligned frames: for each colour, a log gain that varies smoothly over the frame."""
 
+import torch
 from torch import Tensor
 
-from drcn_engine.imaging import blur
-from drcn_engine.motion.matching import solid
+from drcn_engine.imaging import Size, halve, size_of, solid, weighted_mean
+from drcn_engine.motion.plane import grid_terms, least_squares
 from drcn_engine.space import WorkingSpace
 
-
-def mean(values: Tensor, weight: Tensor) -> Tensor:
-    return (values * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True).clamp_min(1e-6)
-
-
-def light_change(before: Tensor, after: Tensor, trust: Tensor, space: WorkingSpace) -> Tensor:
-    """(B, 3): how much brighter `after` is, in units of the space's `response`. Both are colour views."""
-    change, response = after[:, :3] - before[:, :3], space.response((after[:, :3] + before[:, :3]) / 2)
-    weight = seen = solid(before[:, 3:] * after[:, 3:]) * (trust + 0.01)
-    for scale in (0.03, 0.01, 0.005, 0.005):
-        light = mean(change * response, weight) / (mean(response * response, weight) + 1e-4)
-        weight = seen / (1 + ((change - light * response) / scale).square())
-    return light.flatten(1)
+SAMPLES = 48  # along the longer side
+TOLERANCES = (0.3, 0.1, 0.04, 0.02, 0.02)  # in log gain, round by round: what misses by more has moved instead
+DIM = 0.03  # working values below which noise outweighs a change of light
+NOISE = 0.012  # in log gain: an unevenness this slight is error, which would build up over a long trace
+RIDGE = 1e-4
 
 
-def _unlikeness(a: Tensor, b: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
-    """(B,) each: the mean difference of two pictures, and the most that it could be."""
-    return mean((a - b).abs(), seen).mean(1).flatten(), mean(a.abs() + b.abs(), seen).mean(1).flatten()
+def light_change(before: Tensor, after: Tensor, weight: Tensor, space: WorkingSpace) -> Tensor:
+    """(B, 3, TERMS): how much brighter `after` is. Both are masked images, and `weight` is (B, 1, H, W)."""
+    weight = solid(before[:, 3:] * after[:, 3:]) * weight
+    sums = torch.cat([before[:, :3] * weight, after[:, :3] * weight, weight], 1)
+    while max(size_of(sums)) > SAMPLES:
+        sums = halve(sums)
+    first, second, weight = sums.split(3, 1)
+    first, second = first / weight.clamp_min(1e-6), second / weight.clamp_min(1e-6)
+    change = space.log_light(second) - space.log_light(first)
+    level = first.minimum(second).clamp_min(0)
+    weight = weight * (level.square() / (level.square() + DIM**2) + 1e-3)
+
+    terms = grid_terms(size_of(change), change.device).flatten(1)
+    robust = weight
+    for tolerance in TOLERANCES:
+        light = least_squares(terms, change.flatten(2), robust.flatten(2), free=1, ridge=RIDGE)
+        fitted = light_field(light, size_of(change))
+        miss = (change - fitted).abs().amax(1, keepdim=True)
+        scale = weighted_mean(miss, robust.mean(1, keepdim=True)).clamp_min(tolerance)
+        robust = weight / (1 + (miss / scale).square()).square()
+    even = weighted_mean(fitted, robust)
+    unevenness = weighted_mean((fitted - even).square(), robust)[..., 0]
+    flat = torch.cat([even[..., 0], torch.zeros_like(light[..., 1:])], 2)
+    return torch.lerp(flat, light, unevenness.square() / (unevenness.square() + NOISE**4))
 
 
-def is_cut(before: Tensor, after: Tensor, trust: Tensor) -> Tensor:
-    """(B,) bool: True where even the best motion leaves two frames unlike, whatever their exposure."""
-    seen = solid(before[:, 3:] * after[:, 3:])
-    share = blur(seen).clamp_min(1e-3)
-    a, b = (blur(view[:, :3] * seen) / share for view in (before, after))
-    miss, contrast = _unlikeness(a - mean(a, seen), b - mean(b, seen), seen)
-    unlike = miss > 0.004 + 0.2 * contrast
-    if not unlike.any():
-        return unlike
-    near = blur(seen, 6).clamp_min(1e-3)
-    fine_miss, detail = _unlikeness(a - blur(a * seen, 6) / near, b - blur(b * seen, 6) / near, seen)
-    # Two smooth skies can be tracked into each other, but then none of the detail matches.
-    return unlike & ((mean(trust, seen).flatten() < 0.5) | ((fine_miss > 0.6 * detail) & (miss > 0.02)))
+def light_field(light: Tensor, size: Size) -> Tensor:
+    """(B, 3, H, W) log gains."""
+    return torch.unflatten(light @ grid_terms(size, light.device).flatten(1), 2, size)
+
+
+def relit(image: Tensor, light: Tensor, space: WorkingSpace) -> Tensor:
+    """A masked image under a `light_change`."""
+    return torch.cat([space.relight(image[:, :3], light_field(light, size_of(image))), image[:, 3:]], 1)

@@ -1,38 +1,62 @@
-"""The dominant plane's motion."""
+"""Robust fits of smooth fields: the dominant plane's motion, and the terms that a change of light shares."""
 
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import coordinates, size_of
+from drcn_engine.imaging import Size, constant, coordinates, size_of
 
 FIT_POINTS = 1500
+LEAST_MISS = 0.02  # cells: vectors this close to the plane all count in full
+RIDGE = 2e-5  # holds the higher terms near zero unless the points are spread widely enough to tell
+TERMS = 6
 
 
-def fit_plane(flow: Tensor, weight: Tensor, *, rounds: int = 5) -> Tensor:
-    """The (B, 2, H, W) flow of the plane that most of the weight moves with.
+def quadratic_terms(x: Tensor, y: Tensor, size: Size) -> Tensor:
+    """(TERMS, ...): 1, x, y, xx, xy and yy at places on a grid of this size, measured from its middle."""
+    x, y = (x + 0.5 - size[1] / 2) / max(size), (y + 0.5 - size[0] / 2) / max(size)
+    return torch.stack([torch.ones_like(x), x, y, x * x, x * y, y * y])
 
-    The model is a homography's eight-term expansion, which is linear and has no pole inside the frame.
-    """
+
+@constant
+def grid_terms(size: Size, device: torch.device) -> Tensor:
+    """(TERMS, H, W)."""
+    x, y = coordinates(size, device)[0]
+    return quadratic_terms(x, y, size)
+
+
+@constant
+def _plane_flows(size: Size, device: torch.device) -> Tensor:
+    """(8, 2, H, W): a homography's expansion, which is linear and has no pole inside the frame."""
+    one, x, y, xx, xy, yy = grid_terms(size, device)
+    zero = torch.zeros_like(one)
+    pairs = (one, zero), (zero, one), (x, zero), (y, zero), (zero, x), (zero, y), (xx, xy), (xy, yy)
+    return torch.stack([torch.stack(pair) for pair in pairs])
+
+
+@constant
+def _ridge(count: int, free: int, ridge: float, device: torch.device) -> Tensor:
+    return torch.diag(torch.tensor([1e-6] * free + [ridge] * (count - free), device=device))
+
+
+def least_squares(basis: Tensor, target: Tensor, weight: Tensor, *, free: int, ridge: float) -> Tensor:
+    """The (..., K) mix of a (K, N) basis that fits (..., N) values. All but the first `free` terms are damped."""
+    weighted = (weight / weight.sum(-1, keepdim=True).clamp_min(1e-12))[..., None, :] * basis
+    normal = weighted @ basis.T + _ridge(len(basis), free, ridge, basis.device)
+    solution: Tensor = torch.linalg.solve_ex(normal, weighted @ target[..., None]).result[..., 0]
+    return solution
+
+
+def fit_plane(flow: Tensor, weight: Tensor, *, rounds: int = 4) -> Tensor:
+    """The (B, 2, H, W) flow of the plane that most of the (B, 1, H, W) weight moves with."""
     height, width = size_of(flow)
-    x, y = coordinates((height, width), flow.device)[0]
-    x, y = (x - width / 2) / max(height, width), (y - height / 2) / max(height, width)
+    flows = _plane_flows((height, width), flow.device)
     stride = max(1, round((height * width / FIT_POINTS) ** 0.5))
-    xs, ys, target, weight = (t[..., ::stride, ::stride].flatten(-2) for t in (x, y, flow, weight))
-    one, zero = torch.ones_like(xs), torch.zeros_like(xs)
-    along_x = torch.stack([one, xs, ys, zero, zero, zero, xs * xs, xs * ys])
-    along_y = torch.stack([zero, zero, zero, one, xs, ys, xs * ys, ys * ys])
-    basis = torch.cat([along_x, along_y], 1)  # (8, 2N)
-    # The higher terms stay near zero unless the points are spread widely enough to tell.
-    ridge = torch.diag(flow.new_tensor([1e-6, 2e-5, 2e-5, 1e-6, 2e-5, 2e-5, 2e-5, 2e-5]))
+    basis, target, weight = (field[..., ::stride, ::stride].flatten(-2) for field in (flows, flow, weight))
     robust = weight
     for turn in range(rounds + 1):
-        share = (robust / robust.sum(2, keepdim=True).clamp_min(1e-12)).repeat(1, 1, 2) * basis
-        normal, right = share @ basis.T + ridge, share @ target.flatten(1)[..., None]
-        terms = torch.linalg.solve(normal.cpu(), right.cpu())[..., 0].to(flow.device)
+        terms = least_squares(basis.flatten(1), target.flatten(1), robust[:, 0].repeat(1, 2), free=2, ridge=RIDGE / 2)
         if turn < rounds:
-            miss = ((terms @ basis).view_as(target) - target).square().sum(1, keepdim=True).add(1e-4).sqrt()
-            scale = (robust * miss).sum(2, keepdim=True) / robust.sum(2, keepdim=True).clamp_min(1e-12)
-            robust = weight / (1 + (miss / (scale + 0.02)).square())
-    t = terms[..., None, None].unbind(1)
-    tilt = t[6] * x + t[7] * y
-    return torch.stack([t[0] + (t[1] + tilt) * x + t[2] * y, t[3] + t[4] * x + (t[5] + tilt) * y], 1)
+            miss = ((terms @ basis.flatten(1)).view_as(target) - target).square().sum(1, keepdim=True).add(1e-4).sqrt()
+            typical = (robust * miss).sum(2, keepdim=True) / robust.sum(2, keepdim=True).clamp_min(1e-12)
+            robust = weight / (1 + (miss / (typical + LEAST_MISS)).square())
+    return (terms @ flows.flatten(1)).view(flow.shape)

@@ -8,19 +8,24 @@ from torch import Tensor, nn
 from drcn_engine.imaging import blur, warp
 from drcn_engine.network.blocks import UNet, conv, head, join
 from drcn_engine.network.deform import DeformableConv
-from drcn_engine.network.level import LAYER_TRAITS, Level, blend, squash
+from drcn_engine.network.evidence import SMOOTH
+from drcn_engine.network.level import CANDIDATE_FEATURES, Level, blend, presence, squash
 
 CONTENT = 12  # feature channels that describe the picture, and are aligned
-WIDTH = 24  # with those that say how far a layer is to be believed
+WIDTH = 24  # with those that say how far a candidate is to be believed
+DELIBERATION = 32, 48, 64
+CONTRAST_GAIN = 8  # brings differences of working values to about 1
+FREEDOM = 1 / 15  # of the candidates' summed disagreement, and
+SMOOTH_FREEDOM = 0.02  # working values where there are none, by which the low band may be corrected
 
 
 @dataclass(frozen=True)
 class Draft:
     low: Tensor  # (B, 3, h, w)
     features: Tensor  # (B, WIDTH, h, w): the completed features
-    layer_features: Tensor  # (B * L, WIDTH, h, w)
+    candidate_features: Tensor  # (B * L, WIDTH, h, w)
     aligned: Tensor  # (B, L, CONTENT, h, w)
-    scores: Tensor  # (B, L, h, w): how much more than its prior each layer is believed
+    scores: Tensor  # (B, L, h, w): how much more than its prior each candidate is believed
 
 
 class Alignment(nn.Module):
@@ -49,43 +54,52 @@ class DraftingNetwork(nn.Module):
         super().__init__()
         self.encoder = nn.Sequential(conv(4, CONTENT), nn.Conv2d(CONTENT, CONTENT, 3, padding=1))
         self.alignment = Alignment()
-        self.describe = conv(2 * CONTENT + LAYER_TRAITS + 3, WIDTH, 1)
+        self.describe = conv(2 * CONTENT + CANDIDATE_FEATURES + 3, WIDTH, 1)
         self.context = UNet(WIDTH, 32)
         self.target = conv(CONTENT + 2 * WIDTH + 3, WIDTH)
         self.query, self.key, self.value = nn.Conv2d(WIDTH, WIDTH, 1), head(WIDTH, WIDTH, 1), nn.Conv2d(WIDTH, WIDTH, 1)
         self.aggregate = conv(2 * WIDTH + 1, WIDTH)
         self.decoder = UNet(WIDTH, 40, 56)
         self.output = head(WIDTH, 4)
+        self.deliberation = nn.Sequential(conv(2 * WIDTH + 1, DELIBERATION[0], 1), UNet(*DELIBERATION))
+        self.verdict = head(DELIBERATION[0], 1 + WIDTH, 1)
         nn.init.constant_(self.query.bias, 1)  # type: ignore[arg-type]
 
     def encode(self, low: Tensor, valid: Tensor, level: Level) -> Tensor:
         """Features of (B, N, 3, h, w) low bands, less the estimate's local mean, so that exposure drops out."""
-        contrast = (low - blur(level.estimate, 4)[:, None]) * 8
+        contrast = (low - blur(level.estimate, 4)[:, None]) * CONTRAST_GAIN
         features: Tensor = self.encoder(join(contrast.flatten(0, 1), valid.flatten(0, 1)))
         return torch.unflatten(features, 0, low.shape[:2])
 
     def forward(self, level: Level) -> Draft:
-        batch, count = level.layers.shape[:2]
+        batch, count = level.candidates.shape[:2]
         priors = level.log_priors.exp()[:, :, None]
-        present = (priors * 1000).clamp_max(1)
-        lows = torch.cat([level.estimate[:, None], level.estimate[:, None] + level.layers], 1)
+        present = presence(priors)
+        lows = torch.cat([level.estimate[:, None], level.estimate[:, None] + level.candidates], 1)
         content = self.encode(lows, torch.cat([level.known[:, None], present], 1), level)
         own = content[:, :1].expand(-1, count, -1, -1, -1).flatten(0, 1)
         aligned = self.alignment(content[:, 1:].flatten(0, 1), own)
-        layers = self.describe(join(aligned, own, level.layer_traits, squash(level.layers.flatten(0, 1))))
-        layers = layers + self.context(layers)
-        stack = layers.unflatten(0, (batch, count))
+        candidates = self.describe(join(aligned, own, level.candidate_features, squash(level.candidates.flatten(0, 1))))
+        candidates = candidates + self.context(candidates)
+        stack = candidates.unflatten(0, (batch, count))
         target = self.target(
             join(content[:, 0], (stack * priors).sum(1), (stack * present).sum(1) / 4, squash(level.seam))
         )
-        # Temporal-adaptive aggregation. The weighted values are summed, so any number of layers will do.
-        keys, values = (part(layers).unflatten(0, (batch, count)) for part in (self.key, self.value))
+        # Temporal-adaptive aggregation. The weighted values are summed, so any number of candidates will do.
+        keys, values = (part(candidates).unflatten(0, (batch, count)) for part in (self.key, self.value))
         scores = (self.query(target)[:, None] * keys).mean(2) * 2
         weights = (scores + level.log_priors).softmax(1)
         features = self.aggregate(join((values * weights[:, :, None]).sum(1), target, level.known))
         features = features + self.decoder(features)
+        # Each candidate is weighed again, now against what all of them together suggest.
+        agreed = features[:, None].expand(-1, count, -1, -1, -1).flatten(0, 1)
+        verdict = self.verdict(self.deliberation(join(candidates, agreed, weights.flatten(0, 1)[:, None])))
+        scores, candidates = scores + verdict[:, 0].view_as(scores), candidates + verdict[:, 1:]
+        weights = (scores + level.log_priors).softmax(1)
+        features = features + (verdict[:, 1:].unflatten(0, (batch, count)) * weights[:, :, None]).sum(1)
         output = self.output(features)
-        # The free part scales with the layers' disagreement: where they agree, they are right.
-        doubt = blur(level.layers[:, :-1].abs().sum((1, 2))[:, None] / 15 + priors[:, -1] * 0.02, 2)
-        low = blend(level.estimate + level.seam * output[:, 3:], level.layers, weights) + output[:, :3] * doubt
-        return Draft(low, features, layers, aligned.unflatten(0, (batch, count)), scores)
+        # The free part scales with the candidates' disagreement: where they agree, they are right.
+        disagreement = level.candidates[:, :SMOOTH].abs().sum((1, 2))[:, None]
+        doubt = blur(disagreement * FREEDOM + priors[:, SMOOTH] * SMOOTH_FREEDOM, 2)
+        low = blend(level.estimate + level.seam * output[:, 3:], level.candidates, weights) + output[:, :3] * doubt
+        return Draft(low, features, candidates, aligned.unflatten(0, (batch, count)), scores)

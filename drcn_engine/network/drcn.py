@@ -17,7 +17,7 @@ TYPICAL_ERROR = 0.02
 @dataclass(frozen=True)
 class Completion:
     picture: Tensor  # (B, 3, H, W)
-    weights: Tensor  # (B, L, H, W): the layers' shares of the finest detail
+    weights: Tensor  # (B, L, H, W): the candidates' shares of the finest detail
     error: Tensor  # (B, 1, H, W): how far off the network expects to be, in working values
     gain: Tensor  # (B, 1, H, W): by how much the finest detail was strengthened
     bands: list[Tensor]  # finest first, with the padding that the split needs

@@ -3,23 +3,34 @@
 import torch
 from torch import Tensor, nn
 
-from drcn_engine.motion.completion import CLUES, GUESSES
+from drcn_engine.motion.completion import FEATURES, GUESSES
 from drcn_engine.network.blocks import UNet, conv, head, join
+
+SMOOTH_ODDS = 3.0  # the log of how much likelier the first guess is, before anything is known
+FREE_SHARE = 0.3
 
 
 class MotionJudge(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.body = nn.Sequential(conv(CLUES, 32, 1), conv(32, 24), UNet(24, 40, 56, 64))
+        self.body = nn.Sequential(conv(FEATURES, 32, 1), conv(32, 24), UNet(24, 40, 56, 64))
         self.verdict = head(24, GUESSES + 2)
+        self.deliberation = nn.Sequential(
+            conv(24 + GUESSES + 2, 24, 1), UNet(24, 48, 80, 112), head(24, GUESSES + 2, 1)
+        )
         self.prior: Tensor
-        self.register_buffer("prior", torch.tensor([3.0] + [0.0] * (GUESSES - 1)).view(1, -1, 1, 1), persistent=False)
+        self.register_buffer(
+            "prior", torch.tensor([SMOOTH_ODDS] + [0.0] * (GUESSES - 1)).view(1, -1, 1, 1), persistent=False
+        )
 
-    def forward(self, guesses: Tensor, clues: Tensor) -> Tensor:
-        """What to add to the first of the (B, N, 2, H, W) guesses; zero wherever the first clue is."""
-        verdict = self.verdict(self.body(join(clues))).contiguous()
+    def forward(self, guesses: Tensor, features: Tensor) -> Tensor:
+        """What to add to the first of the (B, N, 2, H, W) guesses; zero wherever the first feature is."""
+        described = self.body(join(features))
+        verdict = self.verdict(described)
+        verdict = (verdict + self.deliberation(join(described, verdict.tanh()))).contiguous()
         weights = (verdict[:, 2:] + self.prior).softmax(1)[:, :, None]
         others = guesses - guesses[:, :1]
         # The free correction scales with the guesses' spread, so that a still scene stays still.
-        correction: Tensor = (weights * others).sum(1) + verdict[:, :2] * others.abs().mean((1, 2))[:, None] * 0.3
-        return correction * clues[:, :1]
+        free = verdict[:, :2] * others.abs().mean((1, 2))[:, None] * FREE_SHARE
+        correction: Tensor = (weights * others).sum(1) + free
+        return correction * features[:, :1]

@@ -1,19 +1,20 @@
 """All the networks as one module, and their weights file."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import safetensors
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from drcn_engine.errors import InputError
+from drcn_engine.files.disk import write_whole
 from drcn_engine.network.drcn import DRCN
 from drcn_engine.network.judge import MotionJudge
+from drcn_engine.versioning import check_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Networks(nn.Module):
@@ -27,14 +28,26 @@ class Networks(nn.Module):
 
 
 def digest_of(module: nn.Module) -> str:
-    return hashlib.sha256(b"".join(p.detach().cpu().numpy().tobytes() for p in module.parameters())).hexdigest()[:16]
+    values = torch.cat([parameter.detach().flatten() for parameter in module.parameters()])
+    return hashlib.sha256(values.cpu().numpy().tobytes()).hexdigest()[:16]
 
 
 def save_weights(networks: Networks, path: Path) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in networks.state_dict().items()}
-    part = path.with_suffix(".part")
-    part.write_bytes(safetensors.torch.save(tensors, {"drcn_format": str(FORMAT_VERSION)}))
-    os.replace(part, path)
+    write_whole(path, safetensors.torch.save(tensors, {"drcn_format": str(FORMAT_VERSION)}))
+
+
+def _from_format_1(tensors: dict[str, Tensor], untrained: dict[str, Tensor]) -> dict[str, Tensor]:
+    """What format 2 adds starts with no effect, so the networks do just what they did."""
+    renamed = {".take_layers.": ".take_candidates.", ".layer_body.": ".candidate_body.", ".traits.": ".describe."}
+    for old, new in renamed.items():
+        tensors = {name.replace(old, new): tensor for name, tensor in tensors.items()}
+    # Three more features follow the first five.
+    for name, at in (("drcn.drafting.describe.0.weight", 35), ("drcn.revision.describe.weight", 11)):
+        before, after = tensors[name].tensor_split([at], 1)
+        tensors[name] = torch.cat([before, torch.zeros_like(before[:, :3]), after], 1)
+    added = "judge.deliberation.", "drcn.drafting.deliberation.", "drcn.drafting.verdict."
+    return tensors | {name: tensor for name, tensor in untrained.items() if name.startswith(added)}
 
 
 def load_weights(path: Path) -> Networks:
@@ -43,11 +56,11 @@ def load_weights(path: Path) -> Networks:
     try:
         with safetensors.safe_open(path, "pt") as file:
             version = int((file.metadata() or {})["drcn_format"])
-        if version > FORMAT_VERSION:
-            raise InputError(f"{path} holds weights of format {version}, newer than this drcn reads. Upgrade drcn.")
-        networks.load_state_dict(safetensors.torch.load_file(path))
+        check_format(str(path), version, FORMAT_VERSION)
+        tensors = safetensors.torch.load_file(path)
+        networks.load_state_dict(_from_format_1(tensors, networks.state_dict()) if version == 1 else tensors)
     except (OSError, KeyError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is not a drcn weights file. {remedy}") from error
-    if not all(parameter.isfinite().all() for parameter in networks.parameters()):
+    if not torch.cat([tensor.flatten() for tensor in tensors.values()]).isfinite().all():
         raise InputError(f"{path} holds weights that are not finite. {remedy}")
     return networks

@@ -18,11 +18,11 @@ from drcn_engine.files.matte_ids import is_id
 from drcn_engine.files.matte_levels import Codes, Haze, Levels
 from drcn_engine.files.mattes import THRESHOLD, THRESHOLD_8_BIT, Matte, solid, thinned
 from drcn_engine.files.samples import to_float, to_stored
-from drcn_engine.footage import CleanFrame, Pixels
+from drcn_engine.footage import CleanFrame, Fill, Pixels
 from drcn_engine.job import Job, frame_range
 from drcn_engine.run.array_footage import ArrayFootage
 from drcn_engine.run.composite import aovs_of, composite, stored_channels
-from drcn_engine.run.driver import Progress, in_order, quiet, start_engine
+from drcn_engine.run.driver import Progress, finish_frames, quiet, start_engine
 from drcn_engine.run.hole import make_hole
 from drcn_engine.storage.store import Store
 
@@ -107,8 +107,8 @@ def inpaint_arrays(
         and np.array_equal(_frames("matte", matte, shape), plates[..., -1])
     )
 
-    def finish(number: int) -> None:
-        hole, fill = holes[number], engine.render(number)
+    def finish(number: int, fill: Fill) -> None:
+        hole = holes[number]
         where = np.unravel_index(np.flatnonzero(hole.masks.hole), shape[1:])
         under, types = footage.plate(number)[where], [plates.dtype] * (3 if plates.shape[3] >= 3 else 1)
         colour = composite(under, fill.colour, hole.weight)
@@ -122,7 +122,7 @@ def inpaint_arrays(
     with tempfile.TemporaryDirectory(prefix="drcn-") as folder:
         engine = start_engine(job, footage, Store(job.cache or Path(folder)))
         engine.analyse(progress)
-        with contextlib.closing(in_order(finish, frames, engine.workers)) as finished:
+        with contextlib.closing(finish_frames(engine, frames, frames, finish)) as finished:
             for done, _ in enumerate(finished, 1):
                 progress("render", done, len(frames))
     return result.reshape(given.shape).astype(original.dtype, copy=False)

@@ -9,7 +9,6 @@ from drcn_engine.files.samples import to_stored
 from drcn_engine.footage import Fill, Pixels
 
 AOV_NAMES = ("matte", "confidence", "invented")
-NO_FILL = Fill(np.zeros((0, 3), np.float32), np.zeros(0, np.float32), np.zeros(0, np.float32))
 
 
 def composite(plate: Pixels, fill: NDArray[np.float32], weight: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,19 +1,23 @@
 """What running the engine on files and on arrays have in common."""
 
+import contextlib
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
-from drcn_engine.footage import Footage, Settings
+from drcn_engine.footage import NO_FILL, Fill, Footage, Settings
 from drcn_engine.job import Job
 from drcn_engine.storage.store import Store
 
 if TYPE_CHECKING:
-    from drcn_engine.pipeline.engine import Engine
+    from drcn_engine.engine import Engine
 
 Progress = Callable[[str, int, int], None]  # stage, done, total
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+WRITERS = min(os.cpu_count() or 1, 8)
 
 
 def quiet(stage: str, done: int, total: int) -> None:
@@ -27,22 +31,35 @@ def spread(numbers: Sequence[int]) -> list[int]:
 
 
 def start_engine(job: Job, footage: Footage, cache: Store) -> "Engine":
-    from drcn_engine.pipeline.engine import Engine
+    from drcn_engine.engine import Engine
 
-    settings = Settings(job.source, job.grain == "match", job.relight == "on", job.quality, job.device, job.weights)
-    return Engine(footage, settings, cache)
+    grain, relight = job.grain == "match", job.relight == "on"
+    return Engine(
+        footage, Settings(job.source, grain, relight, job.quality, job.device, job.weights, job.motion), cache
+    )
 
 
-def in_order(work: Callable[[int], Result], numbers: Iterable[int], threads: int) -> Generator[Result, None, None]:
-    """`work` of each frame, a few at once. After a failure, or when closed, only those begun are finished."""
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
+    """`work` of each item, a few at once. After a failure, or when closed, only those begun are finished."""
     pool = ThreadPoolExecutor(threads, "drcn-render")
     pending: deque[Future[Result]] = deque()
     try:
-        for number in numbers:
-            pending.append(pool.submit(work, number))
+        for item in items:
+            pending.append(pool.submit(work, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def finish_frames(
+    engine: "Engine | None", numbers: Sequence[int], filled: Sequence[int], finish: Callable[[int, Fill], Result]
+) -> Generator[Result, None, None]:
+    """`finish` of each frame and its fill, on threads beside the engine's. Only the `filled` frames need a fill."""
+    wanted = set(filled if engine else ())
+    with contextlib.ExitStack() as stack:
+        fills = stack.enter_context(contextlib.closing(engine.fills(filled))) if engine else iter(())
+        pairs = ((number, next(fills) if number in wanted else NO_FILL) for number in numbers)
+        yield from in_order(lambda pair: finish(*pair), pairs, WRITERS)

@@ -1,27 +1,27 @@
 """Running a job on files."""
 
 import contextlib
-import threading
 import time
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from drcn_engine.files.disk import sweep
+from drcn_engine.footage import Fill
 from drcn_engine.job import Job
 from drcn_engine.movies import file_of
-from drcn_engine.run.composite import NO_FILL
 from drcn_engine.run.digests import frame_digest
-from drcn_engine.run.driver import Progress, in_order, quiet, start_engine
-from drcn_engine.run.file_footage import IO_THREADS
+from drcn_engine.run.driver import Progress, finish_frames, quiet, start_engine
 from drcn_engine.run.planning import Plan, prepared
 from drcn_engine.run.record import Record
 from drcn_engine.run.shot import Shot, cache_of
-from drcn_engine.run.summary import Summary, figures_of
+from drcn_engine.run.summary import Summary, advice_on, figures_of, findings_of
 from drcn_engine.run.writer import copy_frame, finish_movie, write_frame
+from drcn_engine.screening import Screening
 from drcn_engine.storage.store import key_of, limit_bytes
 
 if TYPE_CHECKING:
-    from drcn_engine.pipeline.engine import Engine
+    from drcn_engine.engine import Engine
 
 
 def inpaint(job: Job, progress: Progress | None = None, chunk: range | None = None) -> Summary:
@@ -55,8 +55,8 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
 
         # Which frames the last analysis of this plate saw tells which the next will ask for.
         plate_digests = [frame_digest(picture.header, footage.file_digests) for picture in shot.inputs.plates.values()]
-        key = key_of("analysed", plate_digests, job.source, job.quality, footage.encoding, shot.weights, shot.version)
-        last = shot.cache.recall(key) or {"digests": [], "cuts": [], "fringe": 0}
+        key = key_of("last analysis", plate_digests, shot.job_digest)
+        last = shot.cache.recall(key) or {"digests": [], "cuts": [], "motion": "", "screening": asdict(Screening())}
         to_fill = (number for number in plan.render if footage.masks(number).hole.any())
         if shot.decisions.coverage["matte"] != "empty" and (always_analyse or next(to_fill, None) is not None):
             digests, seen = [footage.digest(number) for number in footage.numbers], set(last["digests"])
@@ -67,11 +67,16 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
             with _timed(seconds, "analyse"):
                 engine.analyse(progress)
             footage.read_ahead(())
-            last = {"digests": digests, "cuts": [int(number) for number in engine.cuts], "fringe": engine.fringe}
+            last = {
+                "digests": digests,
+                "cuts": engine.cuts,
+                "motion": engine.motion,
+                "screening": asdict(engine.screening),
+            }
             if unseen:
                 shot.cache.remember(key, last)
 
-        records = []
+        found, records = Screening.from_dict(last["screening"]), []
         if not always_analyse:
             with _timed(seconds, "render"):
                 records = _render(shot, plan, engine, progress)
@@ -87,39 +92,25 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
             encoding_reason=plan.encoding_reason,
             device=str(engine.device) if engine else "",
             cuts=last["cuts"],
-            warnings=plan.warnings + _fringe_advice(job, last["fringe"]),
+            motion=last["motion"],
+            warnings=plan.warnings + advice_on(job, found) + (engine.warnings if engine else []),
+            **findings_of(found),
             seconds=seconds,
             **figures_of(records),
         )
 
 
-def _fringe_advice(job: Job, fringe: int) -> list[str]:
-    advice = (
-        f"The object seems to show up to {fringe} px outside the matte. --grow {job.grow + fringe} would remove that."
-    )
-    return [advice] if fringe else []
-
-
 def _render(shot: Shot, plan: Plan, engine: "Engine | None", progress: Progress) -> list[Record]:
-    """Threads beyond the engine's own read and write while it computes."""
-    workers = engine.workers if engine else 1
-    turn = threading.Semaphore(workers)
-
-    def finish(number: int) -> Record | None:
+    def finish(number: int, fill: Fill) -> Record | None:
         if number in shot.outputs.copies:
             copy_frame(shot, number)
             return None
-        hole, fill = shot.footage.hole(number), NO_FILL
-        if engine and hole.weight.size:
-            shot.footage.plate(number)
-            with turn:
-                fill = engine.render(number)
-        return write_frame(shot, number, hole, fill, engine.device.type if engine else "")
+        return write_frame(shot, number, shot.footage.hole(number), fill, engine.device.type if engine else "")
 
     paths, to_do = shot.outputs.paths, sorted(plan.render + plan.copy)
     records = [shot.record(number) for number in plan.skip if number not in shot.outputs.copies]
     progress("render", 0, len(to_do))
-    with contextlib.closing(in_order(finish, to_do, max(workers, IO_THREADS))) as finished:
+    with contextlib.closing(finish_frames(engine, to_do, plan.render, finish)) as finished:
         for done, record in enumerate(finished, 1):
             records.append(record)
             progress("render", done, len(to_do))

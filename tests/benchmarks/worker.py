@@ -42,7 +42,7 @@ def arrays(job):
         np.stack([oiio.ImageBuf(str(path)).get_pixels(oiio.HALF) for path in find_sequence(pattern).paths.values()])
         for pattern in (job.plate, job.matte)
     )
-    import drcn_engine.pipeline.engine  # so that torch's import is not counted as analysis
+    import drcn_engine.engine  # so that torch's import is not counted as analysis
 
     marks = {"start": time.perf_counter(), "analyse": 0.0}
 

@@ -65,7 +65,7 @@ def test_a_chunk_neither_repeats_the_analysis_nor_reads_the_whole_shot(tmp_path,
     analysis, decoded, hashed, decode = files_in(moved / "analysis"), set(), [], FileFootage._plate
     monkeypatch.setattr(FileFootage, "_plate", lambda self, number: decoded.add(number) or decode(self, number))
     monkeypatch.setattr(digests, "sha256_of", hashed.append)
-    monkeypatch.setattr("drcn_engine.pipeline.engine.Engine._survey", lambda *_: pytest.fail("analysed again"))
+    monkeypatch.setattr("drcn_engine.analysis.path._survey", lambda *_: pytest.fail("analysed again"))
     task(moved, "render", "1016")
     assert len(files_in(moved / "analysis")) < 1.25 * len(analysis)  # long hops are composed on first use
     assert 1016 in decoded and len(decoded) < 20 and hashed == []

@@ -23,7 +23,7 @@ def shot(tmp_path):
 
 
 def test_the_controls_reach_the_engine(shot, monkeypatch):
-    monkeypatch.setattr("drcn_engine.pipeline.engine.Engine", lambda footage, settings, cache: settings)
+    monkeypatch.setattr("drcn_engine.engine.Engine", lambda footage, settings, cache: settings)
     job = shot.job(source="spatial", grain="off", relight="off", quality="draft", device="cpu", weights=shot.folder)
     assert start_engine(job, None, None) == Settings("spatial", False, False, "draft", "cpu", shot.folder)
     assert start_engine(shot.job(), None, None) == Settings()

@@ -1,0 +1,1 @@
+"""Once per shot: the camera, the motion, the light, each cell's sources, keyframes and grain."""

@@ -1,0 +1,122 @@
+"""One block of a shot's motion, light and cuts, as far as the pictures show them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from drcn_engine.analysis.camera import Camera
+from drcn_engine.device import download, upload
+from drcn_engine.footage import Mask
+from drcn_engine.imaging import erode, halve, solid, warp, weighted_mean
+from drcn_engine.motion.background import steadied
+from drcn_engine.motion.carry import describe
+from drcn_engine.motion.cuts import BLANK_CONTRAST, contrast_of, is_cut
+from drcn_engine.motion.flow import Flows, estimate, grey, origins_of, shrink
+from drcn_engine.motion.light import light_change, relit
+from drcn_engine.scene.pictures import Pictures
+from drcn_engine.storage.entries import Entry
+
+MATCHED_BATCHES = 4  # flow needs this much less memory for a cell than the networks do
+WASHED_OUT = 0.25  # of the block's usual contrast: such a frame is too blank to follow
+BLACK = 0.03  # working values: a blank frame darker than this ends a take, and a brighter one is a flash
+CLIPPED = 0.985  # of a frame's brightest cell
+
+Halves = NDArray[np.float16]
+
+
+@dataclass(frozen=True)
+class Measured(Entry):
+    """A block's T steps and T + 1 frames."""
+
+    flows: Halves  # (2, T, 2, h, w): there and back, smoothly completed
+    marks: Halves  # (T + 1, 4, h, w), as `Marks` names them
+    light: NDArray[np.float32]  # (T, 3, TERMS): how much brighter the later frame is
+    cut: Mask  # (T,)
+    joined: Mask  # (T,): False across a cut, and into or out of black
+    # What completion starts from, on a grid of half as many cells.
+    steps: Halves  # (2, T, C, h / 2, w / 2), as `Steps` packs them
+    images: Halves  # (T + 1, 4, h / 2, w / 2)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a frame says of each of its cells, or of points in it."""
+
+    seen: Tensor  # the share that may be looked at
+    foreign: Tensor  # 1 where it is not the background that other frames agree on
+    clipped: Tensor  # 1 where it is as bright as the frame gets
+    log_light: Tensor
+
+    @classmethod
+    def of(cls, stack: Tensor) -> "Marks":
+        return cls(*stack.split(1, 1))
+
+
+def _images(pictures: Pictures, frames: range) -> tuple[Tensor, Tensor, Tensor]:
+    """Masked images, grey at the proxies' size and in colour on cells; and the share of each cell that is seen."""
+    fine, colour, seen = [], [], []
+    run = max(1, MATCHED_BATCHES * pictures.batching.cells // math.prod(pictures.grid.cells))
+    for first in range(0, len(frames), run):
+        proxies = pictures.proxies(frames[first : first + run])
+        whole = proxies[:, 3:].floor()
+        guard = erode(whole, 1)  # against the fringe that a tight matte leaves
+        guarded = torch.cat([proxies[:, :3], guard], 1)
+        fine.append(grey(guarded) * guard)
+        colour.append(shrink(guarded))
+        seen.append(halve(whole))
+    return torch.cat(fine), torch.cat(colour), torch.cat(seen)
+
+
+def _flows(camera: Camera, block: int, fine: Tensor, images: Tensor) -> Flows:
+    """The camera's motion, unless the pictures prove it wrong."""
+    pictures, rigidity, by_camera = camera.pictures, camera.rigidity(block), camera.flows(block)
+    seen = origins_of(images[:, 3:])
+    if rigidity.undisturbed:
+        return Flows(by_camera, solid(seen))
+    flows = estimate(fine, images, MATCHED_BATCHES * pictures.batching.cells)
+    flow = flows.flow
+    if rigidity.rigid.any():
+        moving, rigid = (upload(mask, pictures.device).float() for mask in (rigidity.moving, rigidity.rigid))
+        flow = steadied(flow, by_camera, origins_of(moving), seen, rigid)
+    if camera.moves(block).measured.any():
+        contrast = contrast_of(images[..., ::4, ::4])
+        blank = contrast < WASHED_OUT * contrast.sort().values[len(contrast) // 2]
+        flow = torch.lerp(flow, by_camera, (blank[1:] | blank[:-1]).float().repeat(2).view(-1, 1, 1, 1))
+    return Flows(flow, flows.trust)
+
+
+def measure(camera: Camera, block: int) -> Measured:
+    pictures, space = camera.pictures, camera.pictures.space
+    fine, images, seen = _images(pictures, camera.frames_of(block))
+    flows, count = _flows(camera, block, fine, images), len(images) - 1
+
+    small, small_flows = shrink(images), Flows(halve(flows.flow) / 2, halve(flows.trust))
+    before, after = small[:-1], warp(small[1:], small_flows.flow[:count], clamp=False)
+    trust = small_flows.trust[:count]
+    light = light_change(before, after, trust + 0.01, space)
+    cut = is_cut(relit(before, light, space), after, trust)
+    level = weighted_mean(small[:, :3].abs().amax(1, keepdim=True), small[:, 3:]).flatten()
+    black = (contrast_of(small) < BLANK_CONTRAST) & (level < BLACK) & (small[:, 3].amax((1, 2)) > 0)
+    cut, apart = download(torch.stack([cut, cut | (black[1:] != black[:-1])]))
+
+    brightest = images[:, :3].amax(1, keepdim=True)
+    marks = Marks(
+        seen,
+        upload(camera.rigidity(block).foreign, pictures.device).float(),
+        (brightest > CLIPPED * brightest.amax((2, 3), keepdim=True)).float(),
+        space.log_light(images[:, :3].mean(1, keepdim=True)),
+    )
+    steps, filled = describe(small_flows, small)
+    return Measured(
+        flows=download(flows.flow.unflatten(0, (2, count)).half()),
+        marks=download(torch.cat(list(vars(marks).values()), 1).half()),
+        light=download(light),
+        cut=cut,
+        joined=~apart,
+        steps=download(steps.packed().half()),
+        images=download(filled.half()),
+    )

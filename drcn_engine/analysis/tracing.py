@@ -1,0 +1,193 @@
+"""Follow the cells of a run of frames through the shot, all together, to the frames that show them.
+
+Each hypothesis of the motion gives a candidate from behind and one from ahead. The judge's takes the nearest
+sighting. The surface's takes the second nearest, and only of the background, so that the two do not fail together.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from drcn_engine.analysis.measuring import Marks
+from drcn_engine.analysis.motion import JUDGED, ShotMotion
+from drcn_engine.analysis.points import Found, Points, travel
+from drcn_engine.device import upload
+from drcn_engine.fields import Fields
+from drcn_engine.imaging import halve
+from drcn_engine.scene.sources import NO_SOURCE, Kind, Sources, index_of, source_of
+from drcn_engine.scene.trace import Cells
+
+CLEAR, PARTLY = 0.95, 0.45  # of a cell is visible
+DISTANCE_PER_STRIDE = 4  # while frames keep showing something new
+CHECK_EVERY = 3  # single steps between looks at what is left, each of which waits for the device
+MOST_STOPS = 96  # each way
+LEAST_GLIMPSED = 3  # cells, and
+LEAST_GLIMPSED_SHARE = 0.02  # of those still sought, for which a leg is worth splitting
+DARKEST = -5 * math.log(2)  # a source with less light than this, against the frame's, is mostly noise
+BURNT = 0.5 * math.log(2)  # with this much more, its brightest cells are taken to be clipped
+OTHER_LIGHT = 0.45  # in log light: a ring cell that differs by more, once relit, shows something else
+OTHER_SCENE = 0.55  # the share of such cells at which a source has dissolved into another picture
+LEAST_RING = 40  # cells that it takes to tell
+FAR_OLDER = 3, 2  # a sighting older than so many times the other side's age, and so many frames, would never be used
+NEAREST_STILLS = 8  # clean frames each way, or keyframes, that a frame may draw on
+
+Kept = TypeVar("Kept", bound=Fields)
+
+
+@dataclass(frozen=True)
+class Sought(Fields):
+    """What a sweep knows of the N cells that it still follows."""
+
+    number: Tensor  # (N,) among all the run's cells
+    anchor: Tensor  # (N,) among these
+    in_hole: Tensor  # (1, 1, N)
+    own_light: Tensor  # (1, 1, N): a ring cell's in its own frame
+    on_ring: Tensor  # (1, 1, N): 1 where its own frame shows it
+    wary: Tensor  # (H, 1, N): 1 where a foreign sighting will not do
+    needs: Tensor  # (H, 1, N): how many more clear sightings
+
+
+def sought_of(motion: ShotMotion, cells: Cells, frames: range, hypotheses: int) -> Sought:
+    device = motion.pictures.device
+    stack = torch.cat([motion.marks(index) for index in frames])
+    frame, y, x, anchor = (upload(field, device).long() for field in (cells.frame, cells.y, cells.x, cells.anchor))
+    own = Marks.of(stack[frame - frames[0], :, y, x].T[None])
+    number = torch.arange(len(cells), device=device)
+    in_hole = (anchor == number).float().view(1, 1, -1)
+    # What stands around the hole in the frame itself may well stand in it too.
+    wary = torch.cat([1 - own.foreign, torch.ones_like(in_hole)][:hypotheses])
+    needs = torch.cat([in_hole, 2 * in_hole][:hypotheses])
+    return Sought(number, anchor, in_hole, own.log_light, own.seen.floor() * (1 - in_hole), wary, needs)
+
+
+def usable(marks: Marks, points: Points, sought: Sought, frames: range) -> Tensor:
+    """(H, 1, N) bool: whether the frame that the points have reached shows the same scene, in a light that will do."""
+    gain = points.light.mean(1, keepdim=True)
+    compared = sought.on_ring * (marks.seen[-1:] > CLEAR)
+    unlike = compared * ((marks.log_light[-1:] - sought.own_light - gain).abs() > OTHER_LIGHT)
+    frame = (points.frame.flatten() - frames[0]).long()
+    # Whole numbers, so the order in which a card adds them does not matter.
+    total, differing = gain.new_zeros((2, len(frames))).index_add_(1, frame, torch.cat([compared, unlike])[:, 0])
+    same_scene = (differing <= OTHER_SCENE * total.clamp_min(LEAST_RING)).index_select(0, frame)
+    return same_scene & (gain > DARKEST) & ((gain < BURNT) | (marks.clipped < 0.5))
+
+
+def _passing(marks: Marks, points: Points, sought: Sought) -> Tensor:
+    """(H, 1, N) bool: where a cell of the background has come to lie behind something else.
+
+    One that has moved otherwise than the background belongs to a subject, and is rightly foreign.
+    """
+    with_background = (points.way[:, :2] - points.way[-1:, :2]).square().sum(1, keepdim=True) < 1
+    return with_background & (marks.foreign * sought.wary > 0.5)
+
+
+def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, direction: int, reach: float) -> Found:
+    """The sightings in one direction.
+
+    Past the run, strides grow with distance and land on round indices, which neighbouring runs then share. A stride
+    is cut short if it would pass over the only sighting of some cells.
+    """
+    hypotheses = slice(len(start.way))
+    points, found = start, Found.nothing(len(start.way), start)
+    result = found.map(torch.clone)
+    index, last = (frames[0], frames[-1])[::direction]
+    limit, left = 1, math.inf
+    for stop in range(len(frames) + MOST_STOPS):
+        distance = (index - last) * direction
+        stride = motion.longest_stride(index, direction, 1 if distance < 0 else min(limit, reach - distance))
+        started = ((index - points.frame) * direction >= 0).float()
+        if not stride and distance >= 0:
+            break
+        if not stride:  # a cut within the run ends the search of the frames before it
+            sought, index = dataclasses.replace(sought, needs=sought.needs * (1 - started)), index + direction
+            continue
+        leg = motion.leg(index, stride)
+        moved = points.moved(leg, hypotheses, started if distance < 0 else None)
+        marks = Marks.of(moved.read(leg.marks))
+        shown = marks.seen * started * (usable(marks, moved, sought, frames) & ~_passing(marks, moved, sought))
+        if reach < math.inf:
+            shown = shown * ((index + stride - points.frame).abs() <= reach)
+        clear = (shown > CLEAR).float()
+        if abs(stride) > 1:
+            passed = points.read(leg.glimpse)[JUDGED] > 0.9
+            missed = (passed * (marks.seen[JUDGED] < CLEAR) * sought.needs[JUDGED]).sum()
+            if float(missed) >= max(LEAST_GLIMPSED, LEAST_GLIMPSED_SHARE * left):
+                limit = abs(stride) // 2
+                continue
+        points, index = moved, index + stride
+        # A ring cell follows its anchor's source: only then does its mismatch speak for the hole.
+        wanted = sought.needs.sign().index_select(2, sought.anchor)
+        first_part = (shown > PARTLY) * (found.source < 0) * sought.in_hole
+        found = found.taking(source_of(index, Kind.PLATE), points, shown, wanted * clear.maximum(first_part))
+        sought = dataclasses.replace(sought, needs=(sought.needs - clear).clamp_min_(0))
+
+        if distance >= 0 and (abs(stride) > 1 or stop % CHECK_EVERY == 0):
+            _write(result, found, sought.number)
+            kept = sought.needs.amax((0, 1)).index_select(0, sought.anchor).nonzero()[:, 0]
+            if not len(kept):
+                break
+            progress, left = len(kept) < left, len(kept)
+            points, found, sought = _kept(points, kept), _kept(found, kept), _renumbered(sought, kept)
+            limit = max(1, (distance + abs(stride)) // (DISTANCE_PER_STRIDE if progress else 1))
+    _write(result, found, sought.number)
+    return result
+
+
+def _kept(fields: Kept, kept: Tensor) -> Kept:
+    return fields.map(lambda field: field.index_select(-1, kept))
+
+
+def _renumbered(sought: Sought, kept: Tensor) -> Sought:
+    places = torch.empty_like(sought.anchor).index_copy_(0, kept, torch.arange(len(kept), device=kept.device))
+    rest = _kept(sought, kept)
+    return dataclasses.replace(rest, anchor=places.index_select(0, rest.anchor))
+
+
+def _write(result: Found, found: Found, numbers: Tensor) -> None:
+    for whole, part in zip(vars(result).values(), vars(found).values(), strict=True):
+        whole.index_copy_(2, numbers, part)
+
+
+def _ages(found: Found, points: Points) -> Tensor:
+    """(L, 1, N) in frames; infinite where there is no source."""
+    return (index_of(found.source) - points.frame).abs().masked_fill(found.source == NO_SOURCE, math.inf)
+
+
+def _with_clean_frames(motion: ShotMotion, cells: Cells, frames: range, sides: list[Found]) -> list[Found]:
+    """Clean frames count as sightings, and win where they are the nearer."""
+    pictures, sources = motion.pictures, Sources(motion.pictures)
+    start, anchor = Points.at(cells, 1, pictures), upload(cells.anchor, pictures.device).long()
+    behind = [index for index in reversed(pictures.painted) if index <= frames[-1]]
+    ahead = [index for index in pictures.painted if index > frames[0]]
+    for side, indices in enumerate((behind, ahead)):
+        for index in indices[: NEAREST_STILLS + sum(index in frames for index in indices)]:
+            age = (index - start.frame).abs()
+            nearer = (age <= _ages(sides[side], start)) & (start.frame < index if side else start.frame >= index)
+            nearer = nearer.index_select(2, anchor)
+            if nearer.any():
+                source = source_of(index, Kind.CLEAN_FRAME)
+                points, arrived = travel(motion, start, frames, index)
+                seen = halve(upload(sources.proxy(source).image[None, 3:], pictures.device).float())
+                shown = points.read(seen) * arrived
+                sides[side] = sides[side].taking(source, points, shown, nearer * (shown > PARTLY).float())
+    return sides
+
+
+def trace(motion: ShotMotion, cells: Cells, frames: range, hypotheses: int, reach: float) -> Found:
+    """2 * `hypotheses` candidates: behind and ahead under each. `reach` limits how far the plate is searched."""
+    start = Points.at(cells, hypotheses, motion.pictures)
+    sides = [Found.nothing(hypotheses, start)] * 2
+    if reach and motion.steps and len(cells):
+        sought = sought_of(motion, cells, frames, hypotheses)
+        sides = [_sweep(motion, start, sought, frames, direction, reach) for direction in (-1, 1)]
+        ages = [_ages(side, start).index_select(2, sought.anchor) for side in sides]
+        nearest = ages[0][JUDGED].minimum(ages[1][JUDGED]).maximum(torch.ones_like(start.frame))
+        oldest = FAR_OLDER[0] * nearest + FAR_OLDER[1]
+        sides = [side.without((age > oldest).float()) for side, age in zip(sides, ages, strict=True)]
+    if len(cells):
+        sides = _with_clean_frames(motion, cells, frames, sides)
+    return Found.combine(sides, lambda fields: torch.stack(fields, 1).flatten(0, 1))

@@ -1,0 +1,164 @@
+"""The camera's motion, from corners over the whole frame: still, or the homography of one of the scene's planes.
+
+Each frame of a run is matched directly with the first, so errors do not build up from frame to frame.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from drcn_engine.device import upload
+from drcn_engine.footage import Mask
+from drcn_engine.imaging import Size, coordinates
+
+Matrices = NDArray[np.float64]  # (T, 3, 3) homographies
+Points = NDArray[np.float32]  # (..., 2) as x and y
+
+# Lengths are in a proxy's pixels.
+CORNERS = 250
+CORNER_SPACING = 1 / 45  # of the longer side, so that no one thing has most of the corners
+WINDOW = 13
+SHADING = 25  # what is broader than this is light and shade, and is not tracked
+LEAST_CORNERS = 10
+ON_PLANE = 0.5
+STILL = 0.25  # a corner that strays no further has not moved
+STILL_CAMERA = 0.06  # nor has a camera whose fit moves its corners this far
+STILL_SHARE = 0.3  # of the corners: with this many still, the others are on things that move
+PLANES = 3
+NEAR = 0.08  # of the longer side: how far from the hole a corner speaks for its surroundings
+PROXY_TO_CELLS = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
+
+
+@dataclass(frozen=True)
+class Tracks:
+    corners: Points  # (N, 2) in the first frame
+    places: Points  # (T, N, 2)
+    found: Mask  # (T, N)
+    rough: Matrices  # from the first frame to each, by the majority; carried on at its pace where that was lost
+
+
+def _texture(proxy: NDArray[np.float16]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Detail of a fixed strength whatever the light, and where a window about a corner is wholly visible."""
+    planes = proxy.astype(np.float32)
+    seen = (planes[3] > 0.99).astype(np.float32)
+    grey = planes[:3].sum(0) * seen
+    detail = (grey - cv2.blur(grey, (SHADING, SHADING)) / (cv2.blur(seen, (SHADING, SHADING)) + 1e-4)) * seen
+    strength = float(np.abs(detail).sum() / (seen.sum() + 1)) + 1e-3
+    clear = cv2.erode(seen.astype(np.uint8), np.ones((WINDOW + 2, WINDOW + 2), np.uint8))
+    return (detail * (20 / strength) + 128.5).clip(0, 255).astype(np.uint8), clear
+
+
+def _project(matrix: NDArray[Any], points: Points) -> Points:
+    return np.asarray(cv2.perspectiveTransform(points[None], matrix)[0], np.float32)
+
+
+def _fit(first: Points, second: Points) -> tuple[NDArray[np.float64] | None, Mask]:
+    """The homography that most pairs follow, and those pairs."""
+    if len(first) >= LEAST_CORNERS:
+        matrix, inliers = cv2.findHomography(first, second, cv2.RANSAC, ON_PLANE, maxIters=200)
+        if matrix is not None and inliers.sum() >= LEAST_CORNERS and 0.25 < np.linalg.det(matrix) < 4:
+            return np.asarray(matrix, np.float64), inliers[:, 0] > 0
+    return None, np.zeros(len(first), bool)
+
+
+def _simplest(first: Points, second: Points) -> NDArray[np.float64] | None:
+    """A similarity if it fits as well as a homography, which wobbles far from its corners."""
+    matrix, inliers = _fit(first, second)
+    if matrix is None:
+        return None
+    first, second = first[inliers], second[inliers]
+    rigid = cv2.estimateAffinePartial2D(first, second, method=cv2.LMEDS)[0]
+    options = [matrix] if rigid is None else [np.vstack([rigid, [0, 0, 1]]), matrix]
+    misses = [np.abs(_project(option, first) - second).mean() for option in options]
+    return options[0] if misses[0] <= 1.15 * misses[-1] else matrix
+
+
+def _track(proxies: Sequence[NDArray[np.float16]]) -> Tracks | None:
+    first, clear = _texture(proxies[0])
+    height, width = first.shape
+    spacing = max(3.0, CORNER_SPACING * max(height, width))
+    spots = cv2.goodFeaturesToTrack(first, CORNERS, 0.01, spacing, mask=clear, blockSize=5)
+    if spots is None or len(spots) < LEAST_CORNERS:
+        return None
+    corners = np.asarray(spots[:, 0], np.float32)
+    places, found, rough, pace = [corners], [np.ones(len(corners), bool)], [np.eye(3)], np.eye(3)
+    for proxy in proxies[1:]:
+        texture, clear = _texture(proxy)
+        guess = pace @ rough[-1]
+        back = cv2.warpPerspective(
+            texture, guess, (width, height), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, borderValue=(128,)
+        )
+        moved, status, _ = cv2.calcOpticalFlowPyrLK(first, back, corners, corners.copy(), winSize=(WINDOW, WINDOW))
+        place = _project(guess, np.asarray(moved, np.float32))
+        x, y = np.nan_to_num(place).clip(-1, max(height, width)).round().astype(int).T
+        sound = (status[:, 0] > 0) & (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        sound[sound] = clear[y[sound], x[sound]] > 0
+        sound &= texture.std() > 0.25 * first.std()  # on a blank frame every corner would seem to stay put
+        matrix = _fit(corners[sound], place[sound])[0]
+        if matrix is not None:
+            pace = matrix @ np.linalg.inv(rough[-1])
+        rough.append(guess if matrix is None else matrix)
+        places.append(place)
+        found.append(sound & (matrix is not None))
+    return Tracks(corners, np.stack(places), np.stack(found), np.stack(rough))
+
+
+def _is_still(tracks: Tracks) -> bool:
+    moves = np.where(tracks.found[..., None], tracks.places - tracks.corners, 0)
+    judged = tracks.found[1:].mean(0) > 0.5
+    still = judged & (np.abs(moves).max((0, 2)) < STILL)
+    if still.sum() < max(LEAST_CORNERS, STILL_SHARE * judged.sum()):
+        return False
+    drift = moves[:, still].sum(1) / np.maximum(tracks.found[:, still].sum(1), 1)[:, None]
+    return bool(np.abs(drift).max() < STILL_CAMERA and np.abs(moves[-1, still]).mean() < 2 * STILL_CAMERA)
+
+
+def _plane_of_hole(tracks: Tracks, hole: Mask) -> Mask:
+    """The corners of the largest plane, unless another has twice its support around the (h, w) hole."""
+    last = int(np.flatnonzero(tracks.found.any(1))[-1])
+    x, y = (tracks.corners // 2).astype(int).T
+    distance = 2 * cv2.distanceTransform((~hole).view(np.uint8), cv2.DIST_L1, 3)[y, x]
+    near = distance < NEAR * 2 * max(hole.shape)
+    left, planes = tracks.found[last].copy(), []
+    for _ in range(PLANES):
+        members = np.zeros_like(left)
+        members[left] = _fit(tracks.corners[left], tracks.places[last, left])[1]
+        planes.append(members)
+        left &= ~members
+    nearest = max(planes, key=lambda members: int((members & near).sum()))
+    return nearest if (nearest & near).sum() > 2 * (planes[0] & near).sum() + LEAST_CORNERS else planes[0]
+
+
+def track_camera(proxies: Sequence[NDArray[np.float16]], hole: Mask) -> tuple[Matrices, Mask]:
+    """For the T steps between T + 1 proxies: their homographies in cells, and whether each was measured.
+
+    `hole` is (h, w): the cells that are to be filled on any of these frames.
+    """
+    count, tracks = len(proxies) - 1, _track(proxies)
+    if tracks is None:
+        return np.tile(np.eye(3), (count, 1, 1)), np.zeros(count, bool)
+    measured = tracks.found.any(1)
+    if _is_still(tracks):
+        return np.tile(np.eye(3), (count, 1, 1)), measured[1:] & measured[:-1]
+    members, poses = _plane_of_hole(tracks, hole), tracks.rough.copy()
+    for t in range(1, count + 1):
+        used = members & tracks.found[t]
+        if (matrix := _simplest(tracks.corners[used], tracks.places[t, used])) is not None:
+            poses[t] = matrix
+    poses = PROXY_TO_CELLS @ poses @ np.linalg.inv(PROXY_TO_CELLS)
+    return poses[1:] @ np.linalg.inv(poses[:-1]), measured[1:] & measured[:-1]
+
+
+def camera_flows(matrices: Matrices, size: Size, device: torch.device) -> Tensor:
+    """(T, 2, h, w): what the homographies do to each cell. A still camera's is exactly 0."""
+    grid = coordinates(size, device).flatten(2)
+    change = upload((matrices / matrices[:, 2:, 2:] - np.eye(3)).astype(np.float32), device)
+    moved = change[:, :, :2] @ grid + change[:, :, 2:]
+    flows = (moved[:, :2] - grid * moved[:, 2:]) / (1 + moved[:, 2:]).clamp_min(0.1)
+    return torch.unflatten(flows, 2, size)

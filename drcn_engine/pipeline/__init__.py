@@ -1,1 +1,0 @@
-"""The whole-shot pipeline: analyse once, then render each frame."""
