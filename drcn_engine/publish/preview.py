@@ -13,7 +13,7 @@ from drcn_engine.run.inputs import Picture
 from drcn_engine.run.record import Record
 from drcn_engine.run.shot import Shot
 
-LONGEST_PX = 960  # of each half, so that the two fit an HD screen
+LONGEST_PX = 960  # of each half: a quarter of the pixels of HD
 
 
 class Preview:
