@@ -1,17 +1,39 @@
-"""The whole path: each hole's structure first, then its texture."""
+"""The whole path: each hole's structure first, then its texture, then the choice between them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from drcn_engine.invent.filters import Image, Mask, blur, channel_mean, push_pull, widen, within
+from drcn_engine.invent.contrast import restore_contrast
+from drcn_engine.invent.filters import (
+    Box,
+    Image,
+    Mask,
+    blur,
+    channel_mean,
+    masked_blur,
+    meet,
+    mix,
+    push_pull,
+    resize,
+    widen,
+    within,
+)
+from drcn_engine.invent.matching import QUICK, THOROUGH, Effort
 from drcn_engine.invent.patches import copy_patches
-from drcn_engine.invent.sites import Site, depth_of, pieces, site_of
+from drcn_engine.invent.sites import Piece, Site, pieces, site_of
+from drcn_engine.invent.structure import structure_of
 
 ALTERNATIVES = 3
-REACH = 3  # depths round a hole that it may be filled from
-LEAST_REACH = 24  # pixels
-GAP = 4  # pixels
+SLIVER = 2.5  # pixels of depth; a thinner hole is filled smoothly
+REACH = 5  # depths round a hole that are searched for its structure
+PATCH_REACH = 3  # and for its patches
+LEAST_REACH = 24  # pixels added to both
+DOUBTED, TRUSTED = 0.12, 0.25  # the trust between which patches give way to the mosaic
+LEAST_THOROUGH = 1000  # pixels; a smaller hole gets the quick search. So does one with less than
+MAJOR = 1 / 4  # this share of all that is missing, unless it has
+LARGE = 0.01  # this share of the picture
+APART, VARIED = 1.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -19,34 +41,80 @@ class Invention:
     """Values for `picture[missing]`, in that order."""
 
     colour: Image  # (N, 3)
-    alternatives: Image  # (ALTERNATIVES, N, 3): the candidates that the colour was made from
-    doubt: Image  # (N,): the expected error, in the picture's units
+    alternatives: Image  # (ALTERNATIVES, N, 3): the best mosaic of warps, the second best, and the patches
+    doubt: Image  # (N,): the expected error, as an RMS in the picture's units
 
 
-def fill_site(site: Site, wanted: Mask) -> Invention:
-    guide = push_pull(site.picture, site.valid)
-    filled = copy_patches(site, guide, np.zeros(site.hole.shape, np.float32))
-    doubt = np.sqrt(blur(channel_mean((filled - guide) ** 2), 4))
-    return Invention(filled[wanted], np.stack([guide[wanted], guide[wanted], filled[wanted]]), doubt[wanted])
+def doubt_of(site: Site, colour: Image, guide: Image, trust: Image) -> Image:
+    """(H, W): detail that the guide does not vouch for, and the variety of the ring where nothing repeats."""
+    size = tuple(max(round(n / max(site.depth / 6, 1)), 1) for n in site.hole.shape)
+    ring, local = (
+        resize(site.valid, size),
+        resize(masked_blur(resize(guide, size), resize(site.valid, size), 3), guide.shape),
+    )
+    variety = push_pull(resize(channel_mean((guide - local) ** 2), size), ring * (ring > 0.999))
+    apart = blur(resize(channel_mean((colour - guide) ** 2), size), 1)
+    return np.sqrt(APART * resize(apart, guide.shape) + VARIED * resize(variety, guide.shape) * (1 - trust))
+
+
+def fill_site(site: Site, wanted: Mask, effort: Effort) -> Invention:
+    box, wide = site.box(site.ring_width), site.box(LEAST_REACH + PATCH_REACH * site.depth)
+    near, structure, wanted = site.crop(box), structure_of(site, effort, box), wanted[box]
+    guide, trust = structure.guide[box], np.zeros(site.hole[wide].shape, np.float32)
+    trust[within(box, wide)] = structure.trust
+    patches = copy_patches(site.crop(wide), structure.guide[wide], trust)[within(box, wide)]
+    first, second = (meet(each, guide, ~near.hole) for each in structure.mosaics)
+    colour = mix(patches, first, np.clip((structure.trust - DOUBTED) / (TRUSTED - DOUBTED), 0, 1))
+    colour = restore_contrast(near, colour)
+    doubt = doubt_of(near, colour, guide, structure.trust)
+    return Invention(colour[wanted], np.stack([first[wanted], second[wanted], patches[wanted]]), doubt[wanted])
+
+
+def fill_sliver(site: Site, wanted: Mask) -> Invention:
+    smooth = push_pull(site.picture, site.valid, relax=2)
+    doubt = np.sqrt(masked_blur(channel_mean((smooth - blur(smooth, 1.5)) ** 2), site.valid, 2))
+    return Invention(smooth[wanted], np.stack([smooth[wanted]] * ALTERNATIVES), doubt[wanted])
+
+
+def surroundings(piece: Piece, missing: Mask, valid: Mask) -> Box:
+    """The crop that a piece is filled from. It is widened until it holds something valid, or is the whole picture."""
+    reach = LEAST_REACH + round(REACH * piece.depth) if piece.depth > SLIVER else 6
+    while True:
+        crop = widen(piece.box, reach, missing.shape)
+        if reach >= max(missing.shape) or (valid[crop] & ~missing[crop]).any():
+            return crop
+        reach *= 2
 
 
 def invent(picture: Image, missing: Mask, valid: Mask) -> Invention:
-    """Fill the `missing` pixels of an (H, W, 3) float32 picture in the working space, from its `valid` ones alone."""
-    width = missing.shape[1]
+    """Fill the `missing` pixels of an (H, W, 3) float32 picture in the working space, from its `valid` ones alone.
+
+    Both masks are (H, W) bool. The same input gives the same result. With nothing valid, the colour is 0.
+    """
     order = np.flatnonzero(missing)
-    colour = np.zeros((len(order), 3), np.float32)
-    result = Invention(colour, np.zeros((ALTERNATIVES, *colour.shape), np.float32), np.zeros(len(order), np.float32))
-    for box, part in pieces(missing) if len(order) else ():
-        depth = depth_of(part)
-        crop = widen(box, LEAST_REACH + round(REACH * depth), missing.shape)
+    colour, done = np.zeros((len(order), 3), np.float32), np.zeros(len(order), bool)
+    alternatives, doubt = np.zeros((ALTERNATIVES, *colour.shape), np.float32), np.zeros(len(order), np.float32)
+    for piece in pieces(missing):
+        crop = surroundings(piece, missing, valid)
         wanted = np.zeros_like(missing[crop])
-        wanted[within(box, crop)] = part
-        filled = fill_site(site_of(picture[crop], valid[crop] & ~missing[crop], wanted, depth, GAP), wanted)
-        y, x = np.nonzero(part)
-        rows = np.searchsorted(order, (y + box[0].start) * width + x + box[1].start)
-        colour[rows], result.alternatives[:, rows], result.doubt[rows] = (
+        wanted[within(piece.box, crop)] = piece.mask
+        y, x = np.nonzero(missing[crop])
+        rows = np.searchsorted(order, (y + crop[0].start) * missing.shape[1] + x + crop[1].start)
+        # What was invented before counts as valid, so that the pieces of one hole meet.
+        known = valid[crop] & ~missing[crop]
+        known[y, x] = done[rows]
+        site = site_of(picture[crop], known, wanted, piece.depth)
+        site.picture[y, x] = colour[rows]
+        rows = rows[wanted[y, x]]
+        if piece.depth <= SLIVER:
+            filled = fill_sliver(site, wanted)
+        else:
+            thorough = len(rows) >= max(LEAST_THOROUGH, min(MAJOR * len(order), LARGE * missing.size))
+            filled = fill_site(site, wanted, THOROUGH if thorough else QUICK)
+        colour[rows], alternatives[:, rows], doubt[rows], done[rows] = (
             filled.colour,
             filled.alternatives,
             filled.doubt,
+            True,
         )
-    return result
+    return Invention(colour, alternatives, doubt)

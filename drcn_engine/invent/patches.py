@@ -9,7 +9,20 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from drcn_engine.invent.filters import Image, channel_mean, grow, masked_blur, mix, push_pull, resize, times
+from drcn_engine.invent.filters import (
+    Image,
+    Mask,
+    channel_mean,
+    grow,
+    integrate,
+    masked_blur,
+    meet,
+    mix,
+    push_pull,
+    resize,
+    slopes,
+    times,
+)
 from drcn_engine.invent.sites import Site
 
 Places = NDArray[np.intp]  # (..., 2) as y, x
@@ -23,9 +36,12 @@ LEAST_KEYS = 60  # a level that offers fewer is too coarse
 MOST_REFINED = 5000  # a level with more patches only copies along the matches of a coarser one
 GUESSED = 0.5  # the weight in a match of a pixel that was itself invented
 AGREEMENT = 0.65  # what each neighbour with the same offset multiplies a match's cost by
-FAR = 0.01  # what each pixel of distance adds to that factor
-ROUGHNESS = 0.12  # the weight of log contrast beside colour
+FAR = 0.03  # what each pixel of distance adds to that factor
+ROUGHNESS = 0.18  # the weight of log contrast beside colour
 FLAT = 0.003  # contrast below this is not told apart
+FIRMEST = 0.8  # how far a fully trusted guide holds the picture that is matched
+OWN_LIGHT = 0.22  # depths; what is smoother than this comes from the guide
+MEAN_COLOUR = np.tile(np.diag(np.float32([1, 1, 1, 0])), (PATCH * PATCH, 1)) / PATCH**2
 STEPS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
 
 
@@ -47,25 +63,17 @@ def in_patch(mask: Image) -> Image:
     return found[: 1 - PATCH, : 1 - PATCH] > 0
 
 
-def lay(image: Image, places: Places, offsets: Places, size: int, relight: float, sharpness: int) -> Image:
-    """(N, size, size, C) patches blended into an image of their own, with their total weight as a last channel.
-
-    `relight` is how far each patch's mean colour is moved to that of the place where it lands.
-    """
-    channels = image.shape[2]
+def scatter(patches: Image, places: Places, shape: tuple[int, ...], sharpness: int) -> Image:
+    """Cross-fade (N, size, size * C) patches, which lie half a patch apart, into a new image of this shape."""
+    size = patches.shape[1]
     ramp = np.sin((np.arange(size, dtype=np.float32) + 0.5) * np.float32(np.pi / size)) ** (2 * sharpness)
     ramp /= ramp + np.roll(ramp, size // 2)
-    window = np.outer(ramp, ramp).repeat(channels)
-    mean = np.tile(np.diag(np.arange(channels) < 3).astype(np.float32), (size * size, 1))
-    laid = np.zeros_like(image)
+    patches = patches * np.outer(ramp, ramp.repeat(shape[2]))
+    laid = np.zeros(shape, np.float32)
     phases = (places // (size // 2) % 2) @ (2, 1)  # the patches of one phase do not overlap
     for phase in range(4):
-        here = places[phases == phase]
-        if len(here):
-            source = patches_at(image, here + offsets[phases == phase], size)
-            shift = (patches_at(image, here, size) - source) @ mean * (relight / size**2)
-            source += np.tile(shift, size * size)
-            windows(laid, size)[here[:, 0], here[:, 1]] += (source * window).reshape(len(here), size, -1)
+        y, x = places[phases == phase].T
+        windows(laid, size)[y, x] += patches[phases == phase]
     return laid
 
 
@@ -78,7 +86,7 @@ class Level:
     def __init__(self, site: Site, guide: Image, trust: Image, roughness: Image) -> None:
         size = site.hole.shape
         self.hole, self.trust = site.hole, resize(trust, size)
-        self.guide = cv2.merge([resize(guide, size), resize(roughness, size)])
+        self.guide = cv2.merge([resize(guide, size), roughness])
         self.picture = self.guide
         self.sure = cv2.merge([np.where(site.hole, np.float32(GUESSED), site.valid)] * 4)
         self.usable = ~in_patch(~site.valid)
@@ -135,18 +143,60 @@ class Level:
             self.offsets[grid[:, 0], grid[:, 1]] = tried[np.arange(len(grid)), cost.argmin(1)]
 
     def lay(self, relight: float) -> None:
-        laid = lay(self.picture, self.places, self.matches(), PATCH, relight, 2)
+        """Blend the matches into the hole. `relight` is how far each one's mean is moved to that of its place."""
+        source = patches_at(self.picture, self.places + self.matches())
+        shift = (patches_at(self.picture, self.places) - source) @ MEAN_COLOUR
+        source += np.tile(relight * shift, PATCH * PATCH)
+        laid = scatter(source.reshape(len(source), PATCH, -1), self.places, self.picture.shape, 2)
         self.picture = mix(self.guide, laid, self.hole * (1 - self.trust))
 
 
 def roughness_of(site: Site) -> Image:
+    """(H, W) weighted log contrast, carried smoothly through the hole."""
     grey = channel_mean(site.picture)
     contrast = masked_blur(np.abs(grey - masked_blur(grey, site.valid, 1.4)), site.valid, 1.5)
-    return push_pull(np.log(contrast + FLAT) * ROUGHNESS, ~grow(~site.valid, 1))
+    return np.log(push_pull(contrast, ~grow(~site.valid, 1)) + FLAT) * ROUGHNESS
+
+
+def match(sites: list[Site], guide: Image, trust: Image) -> Level:
+    """Match from the last and coarsest of a site's halvings to the first."""
+    fine, rng = roughness_of(sites[0]), np.random.default_rng(0)
+    level, *finer = (
+        Level(
+            site, guide, trust, fine if site is sites[0] else (resize(fine, site.hole.shape) + roughness_of(site)) / 2
+        )
+        for site in reversed(sites)
+    )
+    for _ in range(2):
+        level.search(rng)
+        level.refine()
+        level.lay(0.3)
+    for each in finer:
+        each.inherit(level)
+        level = each
+        level.lay(0.7)
+        level.refine()
+        level.refine()
+        if level is not finer[-1]:
+            level.lay(0.7)
+    return level
+
+
+def stitch(picture: Image, hole: Mask, level: Level, reach: float) -> None:
+    """Give a picture's hole the slopes of a level's matches, which hides their seams. It keeps its own light."""
+    scale = len(hole) // len(level.hole)
+    size, places = PATCH * scale, level.places * scale
+    corner = places.min(0)
+    box = tuple(map(slice, corner, places.max(0) + size))
+    base, hole = picture[box], hole[box]
+    source = patches_at(picture, places + level.matches() * scale, size).reshape(-1, size, 3)
+    steps = [scatter(axis.reshape(len(places), size, -1), places - corner, base.shape, 4) for axis in slopes(source)]
+    change = np.stack([times(new - old, grow(hole, 1)) for new, old in zip(steps, slopes(base), strict=True)])
+    base[:] = meet(base + integrate(change, reach**-2), base, ~hole)
 
 
 def copy_patches(site: Site, guide: Image, trust: Image) -> Image:
-    """(H, W, 3): the picture with its hole made of valid patches that look like the guide there.
+    """(H, W, 3): the guide with its hole made of valid patches that look like it there.
 
     The guide is the picture with an estimate in the hole. `trust`, (H, W) from 0 to 1, is how closely to keep to it.
     """
@@ -155,32 +205,15 @@ def copy_patches(site: Site, guide: Image, trust: Image) -> Image:
     border = STRIDE << top
     margins = border, border + -height % border, border, border + -width % border
 
-    def padded(image: Image) -> Image:
-        return cv2.copyMakeBorder(image, *margins, cv2.BORDER_CONSTANT)
+    def padded(image: Image, kind: int = cv2.BORDER_CONSTANT) -> Image:
+        return cv2.copyMakeBorder(image, *margins, kind)
 
     valid, hole = (padded(mask.view(np.uint8)).view(np.bool_) for mask in (site.valid, site.hole))
-    sites, picture = [Site(padded(site.picture), valid, hole, site.depth)], padded(guide)
-    while len(sites) <= top and (~in_patch(~(coarser := sites[-1].reduced(2)).valid)).sum() >= LEAST_KEYS:
+    sites, picture = [Site(padded(site.picture), valid, hole, site.depth)], padded(guide, cv2.BORDER_REPLICATE)
+    while len(sites) <= top and np.count_nonzero(~in_patch(~(coarser := sites[-1].reduced(2)).valid)) >= LEAST_KEYS:
         sites.append(coarser)
-    finest = 0
-    while finest < len(sites) - 1 and np.count_nonzero(sites[finest].hole) > MOST_REFINED * STRIDE**2:
-        finest += 1
-    if in_patch(~sites[-1].valid).all():
+    sites = [each for each in sites if np.count_nonzero(each.hole) <= MOST_REFINED * STRIDE**2]
+    if not sites or in_patch(~sites[-1].valid).all():
         return guide
-    roughness, rng = roughness_of(sites[finest]), np.random.default_rng(0)
-    level = Level(sites[-1], picture, padded(trust), roughness)
-    for _ in range(2):
-        level.search(rng)
-        level.refine()
-        level.lay(0.3)
-    for finer in reversed(sites[finest:-1]):
-        coarser_level, level = level, Level(finer, picture, padded(trust), roughness)
-        level.inherit(coarser_level)
-        level.lay(0.7)
-        level.refine()
-        level.refine()
-        level.lay(0.7)
-    scale = 1 << finest
-    lit = picture + times(resize((level.picture - level.guide)[..., :3], hole.shape), hole)
-    laid = lay(lit, level.places * scale, level.matches() * scale, PATCH * scale, 0.7, 4)
-    return mix(guide, laid[border : border + height, border : border + width], site.hole)
+    stitch(picture, hole, match(sites, picture, padded(trust * FIRMEST)), OWN_LIGHT * site.depth)
+    return picture[border : border + height, border : border + width]

@@ -1,6 +1,5 @@
 """Cut what is missing into sites: holes that are filled one at a time, each from its own surroundings."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,8 +10,11 @@ from drcn_engine.invent.filters import TINY, Box, Image, Mask, bounds, distance_
 
 CELL = 4  # pixels; what is missing in neighbouring cells is one hole
 SPECK = 4  # cells; smaller holes are filled together with those near them
-TILE = 32  # cells; the least length of the pieces that a long thin hole is cut into
-LONGEST = 14  # the length of those pieces, in depths
+TILE = 160  # pixels; a longer hole is cut in two if it is also thin:
+LONGEST = 16  # longer than this many depths
+RING = 0.7  # the width of the ring round a hole that candidates are judged on, in depths
+LEAST_RING = 8  # pixels
+WIDEST_GAP = 32  # pixels; more than this of what is not valid beside a hole is not bridged
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,15 @@ class Site:
     valid: Mask
     hole: Mask
     depth: float  # pixels from the hole's edge to its middle
+
+    @property
+    def ring_width(self) -> float:
+        return max(RING * self.depth, LEAST_RING)
+
+    def ring(self) -> Mask:
+        ring, box = np.zeros_like(self.hole), self.box(self.ring_width)
+        ring[box] = self.valid[box] & (distance_to(self.hole[box]) <= self.ring_width)
+        return ring
 
     def box(self, margin: float) -> Box:
         return widen(bounds(self.hole), round(margin), self.hole.shape)
@@ -35,49 +46,70 @@ class Site:
         if factor <= 1:
             return self
         size = tuple(max(round(n / factor), 1) for n in self.hole.shape)
-        valid = resize(self.valid, size) > 0.999
-        return Site(
-            times(resize(self.picture, size), valid), valid, resize(self.hole, size) > TINY, self.depth / factor
-        )
+        valid, hole = resize(self.valid, size) > 0.999, resize(self.hole, size) > TINY
+        return Site(times(resize(self.picture, size), valid & ~hole), valid & ~hole, hole, self.depth / factor)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Part of what is missing."""
+
+    box: Box  # its bounds in the picture
+    mask: Mask  # over that box
+    depth: float
 
 
 def depth_of(hole: Mask) -> float:
     return float(distance_to(~np.pad(hole, 1)).max())
 
 
-def pieces(missing: Mask) -> Iterator[tuple[Box, Mask]]:
-    """Boxes of the picture, and the part of `missing` in each. Every missing pixel is in exactly one."""
-    top, left = (side.start for side in bounds(missing))
-    missing = missing[bounds(missing)]
-    cells = grow_forwards(missing)[::CELL, ::CELL]
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(cells))
-    specks = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) <= SPECK
-    specks[0] = False
-    groups = [(np.s_[0 : len(cells), 0 : cells.shape[1]], specks[labels])] if specks.any() else []
-    for label in np.flatnonzero(~specks[1:count]) + 1:
-        x, y, width, height = stats[label, :4].tolist()
-        box = np.s_[y : y + height, x : x + width]
-        groups.append((box, labels[box] == label))
-    for (rows, columns), group in groups:
-        length = max(TILE, round(LONGEST * depth_of(group)))
-        edges = [np.linspace(0, n, -(-n // length) + 1).astype(int).tolist() for n in group.shape]
-        for (y0, y1), (x0, x1) in itertools.product(*map(itertools.pairwise, edges)):
-            if (tile := group[y0:y1, x0:x1]).any():
-                y, x = (rows.start + y0) * CELL, (columns.start + x0) * CELL
-                part = missing[y : y + (y1 - y0) * CELL, x : x + (x1 - x0) * CELL]
-                part = part & tile.repeat(CELL, 0).repeat(CELL, 1)[: part.shape[0], : part.shape[1]]
-                tight = bounds(part)
-                y, x, part = top + y + tight[0].start, left + x + tight[1].start, part[tight]
-                yield np.s_[y : y + part.shape[0], x : x + part.shape[1]], part
+def cut(mask: Mask, top: int, left: int) -> Iterator[Piece]:
+    """Halve a mask, whose corner is given, until no piece is both long and thin."""
+    if not (area := np.count_nonzero(mask)):
+        return
+    rows, columns = bounds(mask)
+    mask, top, left = mask[rows, columns], top + rows.start, left + columns.start
+    (height, width), length = mask.shape, max(mask.shape)
+    depth = depth_of(mask) if length <= max(TILE, LONGEST * area**0.5) else 0  # too little area needs no measuring
+    if length <= max(TILE, LONGEST * depth):
+        yield Piece(np.s_[top : top + height, left : left + width], mask, depth)
+    elif height > width:
+        yield from cut(mask[: height // 2], top, left)
+        yield from cut(mask[height // 2 :], top + height // 2, left)
+    else:
+        yield from cut(mask[:, : width // 2], top, left)
+        yield from cut(mask[:, width // 2 :], top, left + width // 2)
 
 
-def grow_forwards(mask: Mask) -> Image:
-    """Whether the cell that starts at each pixel holds any of the mask."""
-    return cv2.dilate(mask.view(np.uint8), np.ones((CELL, CELL), np.uint8), anchor=(0, 0))
+def pieces(missing: Mask) -> Iterator[Piece]:
+    """Every missing pixel is in exactly one."""
+    if not missing.any():
+        return
+    rows, columns = bounds(missing)
+    missing = missing[rows, columns]
+    cells = cv2.dilate(missing.view(np.uint8), np.ones((CELL, CELL), np.uint8), anchor=(0, 0))[::CELL, ::CELL]
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(cells)
+
+    def pieces_of(group: Mask, top: int, left: int) -> Iterator[Piece]:
+        pixels = missing[top * CELL : (top + group.shape[0]) * CELL, left * CELL : (left + group.shape[1]) * CELL]
+        group = group.repeat(CELL, 1).repeat(CELL, 0)[: pixels.shape[0], : pixels.shape[1]]
+        return cut(pixels & group, rows.start + top * CELL, columns.start + left * CELL)
+
+    large = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) > SPECK
+    for label in np.flatnonzero(large[1:]) + 1:
+        left, top, width, height = stats[label, :4].tolist()
+        yield from pieces_of(labels[top : top + height, left : left + width] == label, top, left)
+    if not large[1:].all():
+        yield from pieces_of(~large[labels], 0, 0)
 
 
-def site_of(picture: Image, valid: Mask, hole: Mask, depth: float, gap: int) -> Site:
-    """The hole takes in what is not valid within `gap` of it, so that it reaches the pixels that it must meet."""
+def site_of(picture: Image, valid: Mask, hole: Mask, depth: float) -> Site:
+    """The hole takes in any margin that is not valid, so that it reaches the pixels that it must meet."""
     kept = np.zeros(picture.shape, np.float32)
     cv2.copyTo(picture, valid.view(np.uint8), kept)
-    return Site(kept, valid, grow(hole, gap) & ~valid, depth)
+    box = widen(bounds(hole), WIDEST_GAP, hole.shape)
+    gaps = distance_to(valid[box])[grow(hole[box], 1) & ~hole[box]]
+    gap = int(np.quantile(gaps.clip(max=WIDEST_GAP), 0.4)) if len(gaps) else 0
+    wider = np.zeros_like(hole)
+    wider[box] = (distance_to(hole[box]) <= gap + 2) & ~valid[box]
+    return Site(kept, valid, wider, depth + gap)

@@ -1,0 +1,49 @@
+"""What the picture's own repeats and lines say is in a hole."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from drcn_engine.invent.blending import blend, log_odds
+from drcn_engine.invent.filters import Box, Image, push_pull
+from drcn_engine.invent.geometry import scaling, shift, warp
+from drcn_engine.invent.matching import Effort, self_matches
+from drcn_engine.invent.mosaic import mosaic, rankings
+from drcn_engine.invent.sites import Site
+from drcn_engine.invent.warps import Warps
+
+LARGEST = 36_000  # pixels in the box round a hole and its ring, at the scale where it is matched
+
+
+@dataclass(frozen=True)
+class Structure:
+    guide: Image  # (H, W, 3): the whole site, with the best estimate of what is not valid, which is soft
+    mosaics: list[Image]  # the best and the second best sharp version, over the box that was asked for
+    trust: Image  # over that box: 0 where nothing repeats, 1 where all good matches agree
+
+
+def structure_of(site: Site, effort: Effort, box: Box) -> Structure:
+    area = site.hole[site.box(site.ring_width)].size
+    small = site.reduced(max(site.depth / effort.depth, (area / LARGEST) ** 0.5))
+    if not small.valid.any():  # what is valid is too scattered to survive that
+        guide = push_pull(site.picture, site.valid)
+        return Structure(guide, [guide[box]] * 2, np.zeros(site.hole[box].shape, np.float32))
+    smooth, homographies = push_pull(small.picture, small.valid), self_matches(small, effort)
+
+    def enlarged(estimate: Image) -> Image:
+        guide = cv2.resize(estimate, site.hole.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        return cv2.copyTo(site.picture, site.valid.view(np.uint8), guide)
+
+    if not len(homographies):
+        guide = enlarged(smooth)
+        return Structure(guide, [guide[box]] * 2, np.zeros(site.hole[box].shape, np.float32))
+    warps = Warps(small, smooth, homographies)
+    odds = log_odds(warps)
+    blended, agreement = blend(warps, odds)
+    near = smooth[warps.box]
+    near[:] = blended[: near.shape[0], : near.shape[1]]
+    guide, to_small = enlarged(smooth), scaling(site.hole.shape, small.hole.shape)
+    order = rankings(warps, odds, blended)
+    mosaics = [mosaic(warps, order[rank % len(order)], blended, agreement, guide, to_small, box) for rank in range(2)]
+    return Structure(guide, mosaics, warp(agreement, shift(-warps.box[1].start, -warps.box[0].start) @ to_small, box))
