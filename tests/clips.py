@@ -7,7 +7,7 @@ import numpy as np
 from av.video.reformatter import ChromaLocation
 
 QUIET_X265 = "log-level=none"
-SWSCALE_MATRICES = {1: "itu709", 6: "itu601", 9: "bt2020"}
+SWSCALE_MATRICES = {1: "itu709", 5: "itu601", 6: "itu601", 9: "bt2020"}
 RATE = 48000
 
 

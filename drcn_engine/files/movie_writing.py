@@ -10,6 +10,7 @@ import numpy as np
 import OpenImageIO as oiio
 from numpy.typing import NDArray
 
+from drcn_engine.errors import InputError
 from drcn_engine.files import movie
 from drcn_engine.files.channels import Channel
 from drcn_engine.files.frames import read_colour
@@ -20,7 +21,7 @@ from drcn_engine.movies import split_frame
 from drcn_engine.movies.codecs import Encoder, choose_encoder, title_of
 from drcn_engine.movies.colour import SRGB_TRANSFER, UNSPECIFIED, Values
 from drcn_engine.movies.probe import Movie, Video
-from drcn_engine.movies.writer import Change, write_copy, write_new
+from drcn_engine.movies.writer import Change, can_copy, write_copy, write_new
 
 Frame = tuple[Header, Sequence[Channel]]  # a plate's frame, and its colour channels
 
@@ -76,9 +77,19 @@ class MovieWriter:
             losses.append(f"is {self.encoder}, where the plate is {title_of(source.video.codec)}")
         if source and source.video.colour.layout.has_alpha > self.encoder.colour.layout.has_alpha:
             losses.append("has no alpha")
+        if source and source.video.colour.layout.bits > (bits := self.encoder.colour.layout.bits):
+            losses.append(f"has {bits} bits, the most that FFmpeg encodes as {title_of(self.encoder.codec)}")
         if source and source.unreadable_sounds:
             losses.append(f"lacks {source.unreadable_sounds} of the plate's sound tracks, which FFmpeg cannot read")
         return [f"{self._name} {loss}." for loss in losses]
+
+    def check(self) -> None:
+        """Finds now what would otherwise fail after every frame had been filled."""
+        if self._source and not can_copy(self._source, self.encoder):
+            raise InputError(
+                f"Cannot write {self._name}: FFmpeg cannot put this plate's picture and sound in such a file. "
+                "Choose another kind, such as .mov or .mkv, or write frames."
+            )
 
     def write(self, path: Path, changes: Iterable[Change], records: movie.Records) -> None:
         """A change's pixels index its frame's data window."""

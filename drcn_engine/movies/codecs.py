@@ -10,7 +10,7 @@ import av
 from av.video.reformatter import ChromaLocation, ColorRange
 
 from drcn_engine.errors import InputError
-from drcn_engine.movies.colour import BT709, IDENTITY, Colour, Layout
+from drcn_engine.movies.colour import BT709, IDENTITY, UNSPECIFIED, Colour, Layout
 from drcn_engine.movies.probe import Video
 from drcn_engine.orientation import UPRIGHT
 
@@ -40,9 +40,9 @@ _MP4 = Container(
 CONTAINERS = {
     ".mov": Container(
         "mov",
-        ("prores", "dnxhd", "h264", "hevc", "ffv1"),
+        ("prores", "dnxhd", "h264", "hevc"),
         ("prores", "prores"),
-        r"aac|mp3|e?ac3|alac|pcm_([sf]\d+[lb]e|u8)",
+        r"aac|mp3|e?ac3|alac|pcm_[sf]\d+[lb]e",
         "pcm_s24le",
         {"movflags": "use_metadata_tags"},
         tags_come_last=True,
@@ -75,6 +75,7 @@ _ENCODERS: dict[str, tuple[str, str, dict[str, str]]] = {
 }
 _FOR_DELIVERY = ("h264", "hevc", "vp9", "av1")
 _PRORES_PROFILES = ("Proxy", "LT", "Standard", "HQ", "4444", "XQ")  # in the encoder's order
+_PRORES_TAGS = ({1, 6, 9}, {1, 16, 18}, {1, 5, 6, 9, 11, 12})
 _SMALLEST = {"dnxhd": (120, 256), "hevc": (16, 16), "av1": (64, 64)}  # (H, W)
 _MXF_RATES = [Fraction(rate) for rate in (24, 25, 30, 48, 50, 60, "24000/1001", "30000/1001", "60000/1001")]
 
@@ -87,6 +88,13 @@ class Encoder:
     options: Mapping[str, str]
     colour: Colour
     pixel_format: str  # the layout's, unless the encoder wants it packed
+
+    @property
+    def frame_tags(self) -> tuple[int, ...]:
+        """Matrix, transfer and primaries. Those that a ProRes frame has no code for are left to the container."""
+        tags = self.colour.matrix, self.colour.transfer, self.colour.primaries
+        known = zip(tags, _PRORES_TAGS, strict=True)
+        return tuple(tag if tag in codes else UNSPECIFIED for tag, codes in known) if self.codec == "prores" else tags
 
     def __str__(self) -> str:
         return f"{self.colour.layout.bits}-bit {title_of(self.codec)}"
@@ -109,6 +117,8 @@ def choose_encoder(source: Video, output: PurePath) -> Encoder:
 
     if codec in _FOR_DELIVERY and not kept:  # what players can be relied on to show
         layout = Layout.holding("yuv420p10le" if deep else "yuv420p")
+    if codec in _FOR_DELIVERY and layout.has_alpha:  # listed by x265, but only special builds take it
+        layout = Layout.holding(layout.name.replace("yuva", "yuv"))
     if codec in _FOR_DELIVERY and any(
         px % step for px, step in zip(source.colour.size, layout.chroma_step, strict=True)
     ):
@@ -118,6 +128,8 @@ def choose_encoder(source: Video, output: PurePath) -> Encoder:
     else:
         layout = _nearest(layout, _layouts_of(codec))
         pixel_format = layout.name
+    if codec == "prores" and source.colour.size[1] % 2:
+        name = "prores_ks"  # three times slower, but it takes an odd width
     options = options | _profile(source, codec, layout) | _hdr_options(source, codec, options)
     return Encoder(container, codec, name, options, _tagged(source.colour, layout, codec), pixel_format)
 
@@ -163,6 +175,8 @@ def _tagged(source: Colour, layout: Layout, codec: str) -> Colour:
         return replace(source, layout=layout, matrix=source.matrix if source.layout.is_rgb else IDENTITY)
     if source.layout.is_rgb:
         return replace(source, layout=layout, matrix=BT709, range=ColorRange.MPEG, siting=ChromaLocation.LEFT)
+    if codec == "dnxhd" and source.assumed_matrix != BT709:  # FFmpeg's encoder marks every frame as Rec. 709
+        source = replace(source, matrix=BT709)
     if source.is_full_range:  # ProRes and DNxHR have no full range
         return replace(
             source, layout=layout, range=ColorRange.MPEG if codec in ("prores", "dnxhd") else ColorRange.JPEG

@@ -18,7 +18,9 @@ _LONGEST_INHERITED = 1000  # characters
 
 def inherited(tags: Mapping[str, str]) -> dict[str, str]:
     return {
-        name: text for name, text in tags.items() if not _NOT_INHERITED.search(name) and len(text) <= _LONGEST_INHERITED
+        name: text.partition(";")[0] if name == "creation_time" else text  # QuickTime files may give it twice
+        for name, text in tags.items()
+        if not _NOT_INHERITED.search(name) and len(text) <= _LONGEST_INHERITED
     }
 
 

@@ -16,6 +16,7 @@ from drcn_engine.movies.codecs import Container
 from drcn_engine.movies.notes import inherited
 
 PROFESSIONAL_RATE = 48000  # the only one that MXF and Opus take
+SURROUND = 8  # channels
 PRE_ROLL = Fraction(1, 20)  # seconds that a decoder needs before the first sample it plays
 
 
@@ -36,8 +37,10 @@ def add_track(
     for other in source.streams:
         other.discard = Discard.default if other.index == index else Discard.all
     codec, rate = stream.cctx.codec.canonical_name, stream.cctx.sample_rate
-    fits = bool(re.fullmatch(container.sound, codec)) and (container.muxer != "mxf" or rate == PROFESSIONAL_RATE)
-    if fits and (cut.is_whole or not codec.startswith("pcm")):  # PCM can be cut to the sample at no cost
+    odd_rate = container.muxer == "mxf" and rate != PROFESSIONAL_RATE
+    fits = bool(re.fullmatch(container.sound, codec)) and not odd_rate
+    # PCM loses nothing by being encoded again, which cuts it to the sample, and names its channels as MP4 needs.
+    if fits and not (codec.startswith("pcm") and (not cut.is_whole or container.muxer == "mp4")):
         track = output.add_stream_from_template(stream)
         packets = _copied(source, stream, track, cut)
     else:
@@ -56,7 +59,9 @@ def add_track(
 def _named_layout(stream: AudioStream) -> str:
     """Cameras often give only the number of channels, and most encoders want to know which they are."""
     layout = stream.cctx.layout
-    return f"{layout.nb_channels}c" if layout.name.endswith("channels") and layout.nb_channels <= 8 else layout.name
+    if layout.name.endswith("channels") and layout.nb_channels <= SURROUND:
+        return f"{layout.nb_channels}c"
+    return layout.name.removesuffix("(side)")  # which Opus knows only as the plain 5.1
 
 
 def _copied(source: InputContainer, stream: AudioStream, track: AudioStream, cut: Cut) -> Iterator["av.Packet[Any]"]:

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -76,6 +77,18 @@ def write_copy(
     _check_length(path, len(span))
 
 
+def can_copy(movie: Movie, encoder: Encoder) -> bool:
+    """Tried on one frame and its sound, since only FFmpeg knows all that its muxers refuse."""
+    with tempfile.TemporaryDirectory(prefix="drcn-") as folder:
+        try:
+            write_copy(Path(folder, "trial"), movie, encoder, range(1), [Change(np.arange(0), [])])
+        except InputError:
+            raise
+        except DrcnError:
+            return False
+    return True
+
+
 @contextlib.contextmanager
 def _writing(path: Path, encoder: Encoder, note: str) -> Iterator[OutputContainer]:
     container = encoder.container
@@ -119,7 +132,7 @@ def _changed(frame: av.VideoFrame, change: Change, video: Video, encoder: Encode
     if video.orientation != UPRIGHT:
         stored = np.arange(old.size[0] * old.size[1]).reshape(old.size)
         index = upright(stored, video.orientation)[np.unravel_index(index, video.size)]
-    if (old.layout, old.is_full_range) == (new.layout, new.is_full_range):
+    if (old.layout, old.is_full_range, old.assumed_matrix) == (new.layout, new.is_full_range, new.assumed_matrix):
         if index.size:
             frame.make_writable()  # the decoder may still refer to it
             old.edit(old.layout.planes(frame), index, change.channels)
@@ -152,8 +165,8 @@ def _video_track(output: OutputContainer, video: Video, encoder: Encoder, frames
 
     def packets() -> Packets:
         for index, frame in enumerate(frames):
-            frame.colorspace, frame.color_range = colour.matrix, colour.range
-            frame.color_trc, frame.color_primaries = colour.transfer, colour.primaries
+            frame.colorspace, frame.color_trc, frame.color_primaries = encoder.frame_tags
+            frame.color_range = colour.range
             frame.pts, frame.time_base, frame.pict_type = timeline.times[index], timeline.tick, PictureType.NONE
             yield from map(timed, stream.encode(frame))
         yield from map(timed, stream.encode(None))

@@ -188,6 +188,8 @@ def _survey_plate(
 
     firsts: dict[int, Picture] = {}
     inputs.plates = problems.each(inputs.numbers, check)
+    if is_movie(job.plate) and movie.movie_at(job.plate).video.is_interlaced:
+        problems.warnings.append(f"{plate.name} is interlaced. If the fill combs, deinterlace it first.")
     if inputs.plates:
         inputs.canvas = reduce(Window.union, (picture.window for picture in inputs.plates.values()))
         with problems.noting():

@@ -99,6 +99,8 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
         with problems.noting():
             if to_do:
                 check_writable(outputs.paths[to_do[0]].parent, "Choose another -o")
+            if to_do and shot and shot.movie:
+                shot.movie.writer.check()
         problems.raise_any()
         assert shot
 

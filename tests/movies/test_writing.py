@@ -177,6 +177,7 @@ def test_an_interlaced_movie_stays_interlaced(tmp_path, codec, pix_fmt):
     ("name", "bits", "size", "expected"),
     [
         ("new.mov", 16, (48, 64), ("prores", "yuv444p12le")),
+        ("new.mov", 16, (47, 65), ("prores", "yuv444p12le")),
         ("new.mp4", 8, (48, 64), ("h264", "yuv420p")),
         ("new.mp4", 8, (47, 65), ("h264", "yuv444p")),
         ("new.mp4", 16, (48, 64), ("hevc", "yuv420p10le")),
@@ -190,6 +191,21 @@ def test_pictures_become_the_usual_codec_of_each_container(tmp_path, name, bits,
     write_new(path, video, choose_encoder(video, path), [list(picture.transpose(2, 0, 1)) for picture in pictures])
     assert described(path)[0:3:2] == expected
     assert np.abs(read_clip(path) - pictures)[:, 12:].mean() < 0.006
+
+
+def test_prores_keeps_tags_that_only_its_container_can_hold(tmp_path):
+    video, path = Video.of_pictures((48, 64), 16, 25, transfer=13), tmp_path / "new.mov"
+    write_new(path, video, choose_encoder(video, path), [list(numbered(1)[0].transpose(2, 0, 1))])
+    assert described(path)[3:7] == (1, 1, 13, 1)
+
+
+@pytest.mark.parametrize("suffix", [".mov", ".mp4", ".mkv", ".webm", ".mxf"])
+def test_a_full_range_motion_jpeg_of_odd_size_keeps_its_colours_in_any_container(tmp_path, suffix):
+    options = {"matrix": 6, "full_range": True, "sound": "pcm_u8"}
+    source = write_clip(tmp_path / "source.avi", numbered(2, (121, 257)), "mjpeg", "yuvj422p", **options)
+    copy = copied(source, f"copy{suffix}")
+    assert np.abs(read_clip(copy) - read_clip(source))[:, 48:].mean() < 0.004
+    assert len(read_sound(copy)[0]) >= len(read_sound(source)[0])
 
 
 def test_what_a_container_cannot_hold_is_refused(tmp_path):

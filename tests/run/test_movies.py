@@ -4,6 +4,7 @@ import subprocess
 import sys
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import OpenImageIO as oiio
@@ -259,6 +260,29 @@ def test_what_movies_cannot_do_is_refused_with_the_remedy(take, monkeypatch, fie
         drcn_engine.plan(take.job(**fields))
 
 
+def test_sound_that_the_output_cannot_hold_is_refused_before_any_work(tmp_path):
+    def add_sound(output, _):
+        track, silence = output.add_stream("pcm_s16le", 48000, layout="16 channels"), np.zeros((1, 1600), np.int16)
+        samples = av.AudioFrame.from_ndarray(silence, "s16", "16 channels")
+        samples.sample_rate, samples.pts = 48000, 0
+        return lambda: output.mux(track.encode(samples))
+
+    take = Take(tmp_path, "take.mov", "libx264", "yuv420p", setup=add_sound)
+    assert drcn_engine.plan(take.job()).render
+    with pytest.raises(InputError, match="cannot put this plate's picture and sound"):
+        drcn_engine.plan(take.job(output=tmp_path / "clean.webm"))
+
+
+def test_a_farm_renders_frames_from_a_movie(take):
+    job, farm = take.job(output=take.folder / "clean/clean.####.exr", shot="a"), take.folder / "farm"
+    job.save(take.folder / "job.yaml")
+    drcn("farm", "--job", take.folder / "job.yaml", "--for", "openjd", "-o", farm)
+    drcn("farm-task", farm, "a", "analyse")
+    for frames in ("4-6", "1-3"):
+        drcn("farm-task", farm, "a", "render", "--frames", frames)
+    assert drcn_engine.plan(job).skip == [1, 2, 3, 4, 5, 6]
+
+
 def test_odd_names_stay_names(tmp_path):
     folder = tmp_path / b"caf\xe9 100%d".decode(errors="surrogateescape")
     take = Take(tmp_path)
@@ -274,6 +298,14 @@ def test_a_movie_is_reviewed(take):
     pictures = read_clip(take.folder / "review/before_after.mp4")
     before, after = np.split(np.abs(pictures - MAGENTA).max(axis=3) < 0.15, 2, axis=2)
     assert before.any(axis=(1, 2)).tolist() == [True] * 6 and not after.any()
+
+
+def test_frames_from_a_movie_are_published(take):
+    take.job(output=take.folder / "clean/clean.####.exr", shot="a").save(take.folder / "job.yaml")
+    drcn("inpaint", "--job", take.folder / "job.yaml")
+    drcn("publish", "--job", take.folder / "job.yaml", "--root", take.folder / "published")
+    (manifest,) = take.folder.glob("published/**/manifest.json")
+    assert "take.mov" in manifest.read_text() and "take.mov@" not in manifest.read_text()
 
 
 def test_a_job_on_frames_does_not_import_pyav(tmp_path):
