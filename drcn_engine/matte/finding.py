@@ -144,7 +144,7 @@ class Finder:
 
 
 def _is_crisp(shape: Shape) -> bool:
-    return np.count_nonzero(shape.logits > 1) >= CRISP * np.count_nonzero(shape.logits > -1)
+    return bool(np.count_nonzero(shape.logits > 1) >= CRISP * np.count_nonzero(shape.logits > -1))
 
 
 def _joined_to(shape: Shape, point: Point | NotPoint) -> Shape:

@@ -81,6 +81,7 @@ def write_matte(path: Path, matte: Mask, canvas: Window, plate: Header) -> None:
     spec.attribute(NOTE, _note(values))
     with writing(path) as partial, utf8_name(partial) as name:
         file = oiio.ImageOutput.create(f"matte.{format}")
+        assert file, format
         if not (file.open(name, spec) and file.write_image(values[..., None]) and file.close()):
             raise DrcnError(file.geterror())
         if not _is_untouched(partial):  # not every writer checks its last flush, which is where a full disk may show

@@ -78,7 +78,7 @@ class Tracker:
                 skipped = follower.last
                 continue
             was_lost, look = follower.misses > 0, follower.advance(index)
-            track.put(index, look and look.outline)
+            track.put(index, look.outline if look else None)
             if skipped:
                 track.put(index - step, self._between(follower, index - step, skipped, look))
                 skipped = None
@@ -117,7 +117,7 @@ class Tracker:
             if _agree(one, other):
                 return Outline(Shape(window, np.maximum(one.logits, other.logits)), blank.grey)
         look = follower.find(index, window)
-        return look and look.outline
+        return look.outline if look else None
 
     def _correct(self, track: Track, index: int, tracked: Shape, seed: list[Memory], back: int) -> Follower | None:
         """Apply a frame's hints, there and on the frames that led to it. None if they end the track."""
