@@ -46,7 +46,10 @@ def main() -> None:
     print("Lowest versions:", *pins, flush=True)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        subprocess.run([*PIP, "install", "-q", "--no-compile", WHEELS, "--target", work / "site", *pins], check=True)
+        subprocess.run(
+            [*PIP, "install", "-q", "--no-compile", "--no-warn-conflicts", WHEELS, "--target", work / "site", *pins],
+            check=True,
+        )
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join([str(work / "site"), str(ROOT)]),
             "DRCN_CACHE": str(work / "demo-cache"),
