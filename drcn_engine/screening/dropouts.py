@@ -30,6 +30,7 @@ WHOLE = 0.8  # a shape that loses this much has dropped out whole
 MENDED = 0.4  # the matte is back when it misses less than this share of what it last did
 SEARCH = 0.25  # of the object's size, around where it is expected
 SEARCH_PX = 8
+ADRIFT = 0.1  # of the object's size
 ALIKE = 2.5  # times how much the object changed on the step before
 NOISE = 0.012  # in tone
 DISTINCT = 0.6  # of the mismatch with other places, and with the colour around it
@@ -184,14 +185,17 @@ def _follow(footage: Footage, tone: Tone, loss: _Loss) -> list[Suspect]:
     if not follower.shape.any():
         return []
     look = follower.patch(loss.index, corner)
-    tolerance = NOISE + ALIKE * follower.find(look, loss.index - loss.direction, corner - velocity)[1]
+    earlier, changed = follower.find(look, loss.index - loss.direction, corner - velocity)
+    tolerance = NOISE + ALIKE * changed
+    # If what is in the hole did not move with it, that is scenery, and the hole's new shape leaves nothing out.
+    adrift = np.abs(corner - velocity - earlier).max() > follower.step + ADRIFT * follower.size_px
     suspects: list[Suspect] = []
     index, missed, whole = loss.index + loss.direction, 0.0, False
     while 0 <= index < len(footage.numbers):
         found, _ = follower.find(look, index, corner + velocity)
         exposed = follower.exposed(index, found)
         share = np.count_nonzero(exposed) / np.count_nonzero(follower.shape)
-        if share < max(LOSS / 2, MENDED * missed):
+        if share < max(LOSS / 2, MENDED * missed, WHOLE * (adrift and not whole)):
             return suspects
         errors = follower.mismatches(look, exposed, index, found)
         unlike = min(float(np.median(errors)), follower.contrast(exposed, index - loss.direction, corner))

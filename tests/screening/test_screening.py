@@ -8,6 +8,7 @@ from drcn_engine.screening import Screened, screen
 from drcn_engine.screening.sampling import hidden
 from drcn_engine.storage.store import Store
 from tests.scenes import SIZE, crossing, pan, panning, texture
+from tests.shadows.shaded import figure, scene
 
 FRAMES = 12
 
@@ -211,3 +212,7 @@ def test_odd_sizes_and_full_mattes(screened, size, full):
     holes = np.full((4, *size), full)
     holes[:2, -9:, -9:] = True
     assert not screened(np.full((4, *size, 3), 0.5), holes).found.fringe
+
+
+def test_a_matte_that_changes_shape_over_bare_scenery_has_not_dropped_out(screened):
+    assert screened(scene(), figure()).found.dropouts == []
