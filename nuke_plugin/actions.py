@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-import json
-from typing import Callable
+from pathlib import Path
+from typing import Any, Callable
 
 import nuke
 
-from . import fingerprint, take, task
+from . import engine, export, fingerprint, painting, take, task
 from . import node as knobs
 from .engine import Problem
-
-PUBLISHING = ("shot", "task", "handles", "colorspace")
 
 
 def _button(action: Callable[[nuke.Group], None]) -> Callable[[nuke.Group], None]:
@@ -26,21 +24,35 @@ def _button(action: Callable[[nuke.Group], None]) -> Callable[[nuke.Group], None
     return press
 
 
-def _inpaint(node: nuke.Group, kind: str, role: str, verb: str) -> None:
+def _say(node: nuke.Group, message: str) -> None:
+    with knobs.no_undo():
+        knobs.set_status(node, message)
+
+
+def _make(node: nuke.Group, kind: str) -> None:
+    engine.warm(task.nuke_folder())
     new = take.prepare(node, kind)
-    task.start(
-        node,
-        kind,
-        # The take is new or unfinished, so all that can be overwritten is what an older engine left of it.
-        ["inpaint", "--job", new.job, "--overwrite", "--progress", "json"],
-        lambda printed: take.load(node, new, role, f"{verb} {new.summary}, in {new.folder}\n{printed}".strip()),
-    )
+    task.start(node, new.order, lambda outcome: take.load(node, new.finished(outcome)))
+
+
+@_button
+def add_shape_frame(node: nuke.Group) -> None:
+    with knobs.one_undo("Add a DRCN shape frame"):
+        knobs.add_number(node, "shape_frames", nuke.frame())
+
+
+@_button
+def track(node: nuke.Group) -> None:
+    """Follow the shapes of the matte input through the context, and use that matte."""
+    if not knobs.numbers(node, "shape_frames"):
+        add_shape_frame(node)
+    _make(node, "matte")
 
 
 @_button
 def preview(node: nuke.Group) -> None:
-    """Clean the current frame, and show it over the result until the next render."""
-    _inpaint(node, "preview", "preview", "Previewing")
+    """Clean the current frame from its neighbours, and show it over the result until the next render."""
+    _make(node, "preview")
 
 
 @_button
@@ -53,7 +65,89 @@ def clear_preview(node: nuke.Group) -> None:
 @_button
 def render(node: nuke.Group) -> None:
     """Clean the range and show the result."""
-    _inpaint(node, "render", "result", "Rendered")
+    _make(node, "render")
+
+
+@_button
+def check_next(node: nuke.Group) -> None:
+    """Go to the next of the result's frames to check, which come worst first."""
+    frames = take.shown(node).notes.get("check_frames")
+    if not frames:
+        raise Problem("This take names no frames to check.")
+    index = (frames.index(nuke.frame()) + 1) % len(frames) if nuke.frame() in frames else 0
+    nuke.frame(frames[index])
+    _say(node, f"Frame {frames[index]} is number {index + 1} of {len(frames)} to check.")
+
+
+@_button
+def paint(node: nuke.Group) -> None:
+    """Set up paint on the frame that drcn advises, or on the current one if it advises no new one."""
+    result = take.shown(node)
+    advised = result.notes.get("paint_frame")
+    if advised is None or advised in knobs.numbers(node, "clean_frames"):
+        advised = nuke.frame()
+    painting.set_up(node, result, advised)
+
+
+@_button
+def paint_current(node: nuke.Group) -> None:
+    painting.set_up(node, take.shown(node), nuke.frame())
+
+
+def _step(node: nuke.Group, step: int) -> None:
+    """With no result on show, the newest take is the earlier one."""
+    result = knobs.result(node)
+    takes = take.of_this_shot(result.parent.parent if result else take.node_folder(node))
+    folders = [one.folder for one in takes]
+    at = folders.index(result.parent) if result and result.parent in folders else len(folders)
+    for other in takes[at + 1 :] if step > 0 else reversed(takes[:at]):
+        if other.kind in take.RESULTS and other.frames and not other.missing():
+            take.load(node, other)
+            return
+    _say(node, f"There is no {'later' if step > 0 else 'earlier'} take.")
+
+
+@_button
+def earlier_take(node: nuke.Group) -> None:
+    _step(node, -1)
+
+
+@_button
+def later_take(node: nuke.Group) -> None:
+    _step(node, 1)
+
+
+def _files_in_use() -> list[Path]:
+    """Of every Read, those inside DRCN nodes included, and of every job that is on the farm."""
+    files = [knobs.text(read, "file") for read in nuke.allNodes("Read", nuke.root(), recurseGroups=True)]
+    groups = nuke.allNodes("Group", nuke.root(), recurseGroups=True)
+    files += [knobs.text(group, "drcn_farm_job") for group in groups if knobs.is_drcn(group)]
+    return [Path(knobs.text(nuke.root(), "project_directory"), file).resolve() for file in files if file]
+
+
+@_button
+def delete_unused(node: nuke.Group) -> None:
+    """Delete the takes and exports that neither this script nor one saved beside it uses. The GUI asks first."""
+    script, folder = knobs.script(), take.node_folder(node)
+    if script is None:
+        raise Problem("Save the script first. Unsaved scripts share one folder of takes.")
+    if fingerprint.limited_licence():
+        raise Problem(f"This licence hides the script's nodes from Python. Delete old takes from {folder} by hand.")
+    takes, ours = take.in_folder(folder), [one.folder for one in take.of_this_shot(folder)]
+    exports = [one for one in folder.glob("inputs/*") if take.EXPORT_NAME.fullmatch(one.name)]
+    read = {file.parent for file in _files_in_use()}
+    in_use = [one for one in takes + exports if one.resolve() in read or one not in ours + exports]
+    order: dict[str, Any] = {"action": "delete_unused", "take": folder, "root": folder, "scripts": script.parent}
+    for name, folders in (("folders", takes + exports), ("in_use", in_use)):
+        order[name] = [one.relative_to(folder).as_posix() for one in folders]
+
+    def answered(outcome: Any) -> None:
+        if not outcome["question"]:
+            _say(node, outcome["message"])
+        elif nuke.ask(knobs.rich_text(outcome["message"])):
+            task.start(node, {**order, "confirmed": True}, answered)
+
+    task.start(node, {**order, "confirmed": not nuke.GUI}, answered)
 
 
 @_button
@@ -62,15 +156,13 @@ def submit(node: nuke.Group) -> None:
     if knobs.script() is None and knobs.path(node, "folder") is None:
         raise Problem("Save the script, or set the folder knob, so that the job lands where the farm can read it.")
     new = take.prepare(node, "farm")
-    scheduler = node["scheduler"].value()
 
-    def sent(printed: str) -> None:
+    def sent(outcome: Any) -> None:
         with knobs.one_undo("Submit DRCN job"):
-            knobs.set_path(node, "drcn_farm_job", new.job)
-            knobs.set_status(node, f"{printed}\nPress 'load farm result' when the farm is done.")
+            knobs.set_path(node, "drcn_farm_job", new.job, relative=True)
+            knobs.set_status(node, outcome["message"])
 
-    arguments = ["farm", "--job", new.job, "--for", scheduler, "-o", new.folder / "farm"]
-    task.start(node, "submit", arguments + ["--submit"] * (scheduler == "deadline"), sent)
+    task.start(node, new.order, sent)
 
 
 @_button
@@ -78,29 +170,23 @@ def load_farm_result(node: nuke.Group) -> None:
     job = knobs.path(node, "drcn_farm_job")
     if job is None:
         raise Problem("This node has sent nothing to the farm.")
-    done = take.read(job.parent)
-    take.load(node, done, "result", f"The farm rendered {done.summary}, in {done.folder}")
+    sent = take.read(job.parent)
+    order = {"action": "collect", "take": sent.folder, "job": job.name}
+    task.start(node, order, lambda outcome: take.load(node, sent.finished(outcome)))
 
 
 @_button
 def publish(node: nuke.Group) -> None:
     """Validate the result and publish it as a new version."""
-    result, root = knobs.result(node), knobs.path(node, "publish_root")
-    if result is None:
-        raise Problem("Render the range before publishing.")
+    result, root = take.shown(node), knobs.path(node, "publish_root")
     if root is None:
         raise Problem("Set the publish root, on the Publish tab.")
     if fingerprint.out_of_date(node):
         raise Problem("The result is out of date. Render it again before publishing.")
-    # The shot and task may have been filled in after the render.
-    rendered = json.loads(result.with_name(knobs.JOB_FILE).read_text(encoding="utf-8"))
-    fields = {name: value for name, value in rendered.items() if name not in PUBLISHING}
-    fields.update(item for item in take.job_settings(node).items() if item[0] in PUBLISHING)
-    job = result.with_name("publish.json")
-    take.write_json(job, fields)
-
-    def published(printed: str) -> None:
-        with knobs.no_undo():
-            knobs.set_status(node, printed)
-
-    task.start(node, "publish", ["publish", "--job", job, "--root", root], published)
+    order = {"action": "publish", "take": result.folder, "job": knobs.JOB_FILE, "root": root}
+    order.update(item for item in take.job_settings(node).items() if item[0] in engine.record()["publishing"])
+    # A plate that was never exported need not have moved with the script.
+    plate = node.input(0)
+    files = export.plate_on_disk(plate, result.frames) if plate else None
+    order.update({"plate": files} if files else {})
+    task.start(node, order, lambda outcome: _say(node, outcome["message"]))

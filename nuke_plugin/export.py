@@ -7,14 +7,16 @@ import itertools
 import re
 import uuid
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 import nuke
 
+from . import fingerprint
 from . import node as knobs
 from .engine import Cancelled, Problem
 from .fingerprint import Fingerprint, digest
 
+TRACKED = "matte.%04d.exr"
 # Studios change the defaults of Write, so each knob that matters is set. EXR knobs exist once file_type is.
 WRITE_KNOBS = (
     ("file_type", "exr"),
@@ -78,7 +80,7 @@ def _size(node: nuke.Node) -> str:
     return f"{node.format().width()}x{node.format().height()}"
 
 
-def _plate_on_disk(plate: nuke.Node, context: range) -> Path | None:
+def plate_on_disk(plate: nuke.Node, context: range) -> Path | None:
     """The files behind a Read, if they hold exactly the pixels and frame numbers that Nuke shows."""
     read: nuke.Node | None = plate
     while read is not None and read.Class() == "Dot":
@@ -102,59 +104,97 @@ def _plate_on_disk(plate: nuke.Node, context: range) -> Path | None:
     return pattern if all(frame_file(pattern, number).is_file() for number in context) else None
 
 
-def check(node: nuke.Group, context: range) -> None:
-    """Refuse what would export wrongly, before anything is written."""
-    if len(nuke.views()) > 1:
-        raise Problem("The script has several views. Clean each eye in a script of its own, or use `drcn inpaint`.")
-    plate, matte, holdout, clean = (node.input(index) for index in range(len(knobs.INPUTS)))
-    assert plate is not None
-    if matte is None:
+def _check_matte(node: nuke.Group, role: str, plate: nuke.Node) -> None:
+    source = knobs.source(node, role)
+    if source is None and role == "matte":
         raise Problem("Connect a roto to the matte input. For a channel of the plate, connect the plate there too.")
-    for role, source in (("matte", matte), ("holdout", holdout)):
-        if source is None:
-            continue
-        if knobs.channel(node, role) not in source.channels():
-            raise Problem(
-                f"The {role} input has no {knobs.channel(node, role)}. "
-                f"Set the {role} channel to one of: {', '.join(source.channels())}."
-            )
-        # A Roto with no input has the script's format, and still draws in the plate's pixels.
-        if _size(source) not in (_size(plate), _size(nuke.root())):
-            raise Problem(f"The {role} is {_size(source)}, but the plate is {_size(plate)}. Add a Reformat.")
-    numbers = knobs.clean_numbers(node)
+    if source is None:
+        return
+    if knobs.channel(node, role) not in source.channels():
+        raise Problem(
+            f"The {role} input has no {knobs.channel(node, role)}. "
+            f"Set the {role} channel to one of: {', '.join(source.channels())}."
+        )
+    # A Roto with no input has the script's format, and still draws in the plate's pixels.
+    if _size(source) not in (_size(plate), _size(nuke.root())):
+        raise Problem(f"The {role} is {_size(source)}, but the plate is {_size(plate)}. Add a Reformat.")
+
+
+def listed_frames(node: nuke.Group, name: str, context: range) -> list[int]:
+    numbers = knobs.numbers(node, name)
+    outside = [number for number in numbers if number not in context]
+    if outside:
+        what = name.replace("_frames", " frame").capitalize()
+        raise Problem(f"{what} {outside[0]} lies outside the context, {context[0]}-{context[-1]}.")
+    return numbers
+
+
+def clean_frames(node: nuke.Group, context: range) -> list[int]:
+    numbers, clean = listed_frames(node, "clean_frames", context), knobs.source(node, "clean")
     if numbers and clean is None:
         raise Problem("Clean frames are listed, but nothing is connected to the clean input.")
     if clean is not None and not numbers:
         raise Problem("The clean input is connected. List its painted frames in the clean frames knob.")
-    outside = [number for number in numbers if number not in context]
-    if outside:
-        raise Problem(f"Clean frame {outside[0]} lies outside the context, {context[0]}-{context[-1]}.")
+    return numbers
 
 
-def inputs(
-    node: nuke.Group, folder: Path, context: range, span: range, prints: dict[str, Fingerprint]
-) -> dict[str, Any]:
-    """Export what is connected, and return the job's fields for it. The plate covers `span`: kept frames too.
+class _Export(NamedTuple):
+    source: str  # the node inside the group
+    channels: str
+    pattern: Path
+    numbers: Sequence[int]
+
+
+class Exports:
+    """What a take needs of the node's inputs, checked and named before anything is written.
 
     Each export is filed under its fingerprint, so it is never changed and serves until something upstream does.
     """
-    plate = node.input(0)
-    assert plate is not None
 
-    def export(role: str, source: str, channels: str, numbers: Iterable[int], *also: object) -> Path:
-        name = digest(prints[role][:2], also) if prints[role].complete else uuid.uuid4().hex[:12]
-        pattern = folder / f"{role}_{name}" / f"{role}.%04d.exr"
-        write(knobs.inner(node, source), node, channels, pattern, numbers)
+    def __init__(self, node: nuke.Group, plate: nuke.Node, folder: Path) -> None:
+        if len(nuke.views()) > 1:
+            raise Problem("The script has several views. Clean each eye in a script of its own, or use `drcn inpaint`.")
+        self.node, self.plate, self.folder = node, plate, folder
+        self.prints = fingerprint.of_inputs(node)
+        self._wanted: list[_Export] = []
+
+    def _add(self, role: str, known: Fingerprint, export: _Export, *also: object) -> Path:
+        name = digest(known[:2], also) if known.complete else uuid.uuid4().hex[:12]
+        pattern = self.folder / f"{role}_{name}" / export.pattern
+        self._wanted.append(export._replace(pattern=pattern))
         return pattern
 
-    fields: dict[str, Any] = {"plate": _plate_on_disk(plate, span) or export("plate", "plate", "rgba", span)}
-    for role in ("matte", "holdout"):
-        if node.input(knobs.INPUTS.index(role)) is not None:
-            also = knobs.channel(node, role), _size(plate), prints["plate"].graph
-            fields[role] = export(role, role.capitalize() + "Channel", "alpha", context, *also)
-            fields[role + "_channel"] = "A"
-    numbers = knobs.clean_numbers(node)
-    if numbers:
-        pattern = export("clean", "clean", "rgba", numbers)
-        fields["clean_frames"] = [pattern.with_name(f"{pattern.name % number}@{number}") for number in numbers]
-    return fields
+    def picture(self, role: str, numbers: Sequence[int]) -> Path:
+        return self._add(role, self.prints[role], _Export(role, "rgba", Path(f"{role}.%04d.exr"), numbers))
+
+    def plate_files(self, span: range) -> Path:
+        return plate_on_disk(self.plate, span) or self.picture("plate", span)
+
+    def matte(self, role: str, numbers: Sequence[int]) -> Path:
+        """The input itself, even where the node uses a tracked matte."""
+        _check_matte(self.node, role, self.plate)
+        export = _Export(role.capitalize() + "Channel", "alpha", Path(f"{role}.%04d.exr"), numbers)
+        also = knobs.channel(self.node, role), _size(self.plate), self.prints["plate"].graph
+        shapes = role == "matte" and knobs.tracked(self.node)
+        return self._add(role, fingerprint.upstream(self.node, role) if shapes else self.prints[role], export, *also)
+
+    def job_fields(self, context: range, span: range, painted: Sequence[int]) -> dict[str, Any]:
+        """The plate covers `span`: kept frames too."""
+        tracked = knobs.tracked(self.node)
+        fields: dict[str, Any] = {"plate": self.plate_files(span), "matte_channel": "A"}
+        fields["matte"] = tracked.with_name(TRACKED) if tracked else self.matte("matte", context)
+        for role in ("holdout", "surface"):
+            if knobs.source(self.node, role) is not None:
+                fields.update({role: self.matte(role, context), role + "_channel": "A"})
+        if painted:
+            pattern = self.picture("clean", painted)
+            fields["clean_frames"] = [f"{frame_file(pattern, number)}@{number}" for number in painted]
+        return fields
+
+    def colour_frames_to_write(self) -> int:
+        colour = [export for export in self._wanted if export.channels == "rgba"]
+        return sum(not frame_file(export.pattern, number).exists() for export in colour for number in export.numbers)
+
+    def write(self) -> None:
+        for export in self._wanted:
+            write(knobs.inner(self.node, export.source), self.node, *export[1:])

@@ -14,6 +14,7 @@ from typing import Any, Iterator, NamedTuple, cast
 
 import nuke
 
+from . import engine
 from . import node as knobs
 
 # A knob's further lines, such as those of Roto's toolbox, never start with a letter.
@@ -24,10 +25,10 @@ COSMETIC = re.compile(
 )
 # Tcl that reaches outside the script, or into a node that Nuke may not list as a dependency.
 UNKNOWABLE = re.compile(r"\[(python|getenv|exec|file|date|clock)\b|\[(value|knob) (?!(this|parent)\.\w+\\?\])\w+\.")
+# Paths from the script's folder are known all the same, since the files that they lead to are looked at.
+FROM_SCRIPT = re.compile(r"\[file (dirname \\?\[value root\.name|isdirectory)")
 ROOT_KNOBS = ("format", "fps", "colorManagement", "OCIO_config", "customOCIOConfigPath", "workingSpaceLUT", "gsv")
 ROOT_LUTS = ("int8Lut", "int16Lut", "logLut", "floatLut")
-# These change which frames are written, where they are computed or how they are published, and not the picture.
-NOT_THE_PICTURE = ("frames", "device", "shot", "task", "handles", "colorspace")
 
 
 class Fingerprint(NamedTuple):
@@ -40,7 +41,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def _limited_licence() -> bool:
+def limited_licence() -> bool:
     """Indie and Non-commercial let Python reach only ten nodes."""
     for key in ("indie", "nc"):
         with contextlib.suppress(KeyError):
@@ -70,10 +71,10 @@ def _files(file: Path) -> list[tuple[str, int, int]]:
         return []
 
 
-def of_input(node: nuke.Group, role: str, look_at_files: bool) -> Fingerprint:
+def upstream(node: nuke.Group, role: str, look_at_files: bool = True) -> Fingerprint:
     """Covers all that is upstream of one input, by pipes, expressions and the insides of groups."""
-    start = node.input(knobs.INPUTS.index(role))
-    if start is None or _limited_licence():
+    start = knobs.source(node, role)
+    if start is None or limited_licence():
         return Fingerprint("", "", start is None)
     root = nuke.root()
     graph: list[object] = [root[name].toScript() for name in ROOT_KNOBS + ROOT_LUTS if root.knob(name) is not None]
@@ -83,7 +84,7 @@ def of_input(node: nuke.Group, role: str, look_at_files: bool) -> Fingerprint:
     pending = [start]
     for source in pending:
         values = COSMETIC.sub("", source.writeKnobs(nuke.WRITE_NON_DEFAULT_ONLY | nuke.TO_SCRIPT))
-        complete = complete and not UNKNOWABLE.search(values)
+        complete = complete and not UNKNOWABLE.search(FROM_SCRIPT.sub("", values))
         links = list(_sources(source))
         for link in links:
             if link is not None and link.fullName() not in order:
@@ -103,16 +104,23 @@ def of_input(node: nuke.Group, role: str, look_at_files: bool) -> Fingerprint:
 
 
 def of_inputs(node: nuke.Group, look_at_files: bool = True) -> dict[str, Fingerprint]:
-    return {role: of_input(node, role, look_at_files) for role in knobs.INPUTS}
+    """A tracked matte stands in for the matte input. Its folder is never written again, so its name says all."""
+    tracked = knobs.tracked(node)
+    known = {"matte": Fingerprint(tracked.parent.name, "", True)} if tracked else {}
+    return {role: known.get(role) or upstream(node, role, look_at_files) for role in knobs.roles(node)}
 
 
 def made_from(node: nuke.Group, inputs: dict[str, Fingerprint]) -> str:
-    """Three digests, as kept beside a result: of the knobs and the graph, of the files, and of the plate alone."""
-    picture = sorted(item for item in knobs.settings(node).items() if item[0] not in NOT_THE_PICTURE)
-    picks = knobs.channel(node, "matte"), knobs.channel(node, "holdout"), knobs.clean_numbers(node)
-    graph = digest(picture, picks, [inputs[role].graph for role in knobs.INPUTS])
-    files = digest([inputs[role].files for role in knobs.INPUTS])
-    return " ".join((graph, files, digest(inputs["plate"][:2])))
+    """Two digests, as kept beside a result: of the knobs and the graph, and of the files.
+
+    Saved nodes hold them, so a change to how they are made would put every result out of date.
+    """
+    others = engine.record()["not_the_picture"]
+    picture = sorted(item for item in knobs.settings(node).items() if item[0] not in others)
+    channels = [knobs.channel(node, role) for role in knobs.roles(node, knobs.MATTES)]
+    picks = (*channels, knobs.numbers(node, "clean_frames"))
+    graph = digest(picture, picks, [one.graph for one in inputs.values()])
+    return f"{graph} {digest([one.files for one in inputs.values()])}"
 
 
 def out_of_date(node: nuke.Group, look_at_files: bool = True) -> bool:

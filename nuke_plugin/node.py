@@ -13,9 +13,11 @@ import nuke
 from . import engine
 from .engine import Problem
 
-FORMAT_VERSION = 1
-INPUTS = ("plate", "matte", "holdout", "clean")
+FORMAT_VERSION = 2
+INPUTS = ("plate", "matte", "holdout", "clean", "surface")
+MATTES = ("matte", "holdout", "surface")
 JOB_FILE = "job.json"
+SCRIPT_FOLDER = "[file dirname [value root.name]]"
 
 
 def create() -> nuke.Group:
@@ -31,6 +33,15 @@ def check_version(node: nuke.Node) -> None:
     version = int(node["drcn_version"].value())
     if version > FORMAT_VERSION:
         raise Problem(f"This node is format {version}, but the plugin reads up to {FORMAT_VERSION}. Update drcn.")
+
+
+def roles(node: nuke.Node, among: tuple[str, ...] = INPUTS) -> list[str]:
+    """The inputs that the node has: one of format 1 has no surface."""
+    return [role for role in among if role != "surface" or node["drcn_version"].value() > 1]
+
+
+def source(node: nuke.Node, role: str) -> nuke.Node | None:
+    return node.input(INPUTS.index(role)) if role in roles(node) else None
 
 
 def inner(node: nuke.Group, name: str) -> nuke.Node:
@@ -63,21 +74,51 @@ def path(node: nuke.Node, name: str) -> Path | None:
     return saved.parent / given
 
 
-def set_path(node: nuke.Node, name: str, file: Path) -> None:
-    node[name].setValue(re.sub(r"([\\\[\]$])", r"\\\1", file.as_posix()))
+def _escaped(file: Path) -> str:
+    return re.sub(r'([\\\[\]$"])', r"\\\1", file.as_posix())
+
+
+def _from_script(file: Path, folder: Path) -> str:
+    """Tcl for a file below the script's folder, which follows the script when the shot moves.
+
+    Where the script alone has moved, as on a farm that renders a copy, it gives the folder of today.
+    """
+    below = f"{SCRIPT_FOLDER}/{_escaped(file.parent.relative_to(folder))}"
+    choice = f'[lindex [list "{_escaped(folder)}" {SCRIPT_FOLDER}] [file isdirectory "{below}"]]'
+    return f"{choice}/{_escaped(file.relative_to(folder))}"
+
+
+def set_path(node: nuke.Node, name: str, file: Path, relative: bool = False) -> None:
+    """With `relative`, the path goes through the script's folder if it can."""
+    saved = script() if relative else None
+    node[name].setValue(_from_script(file, saved.parent) if saved and saved.parent in file.parents else _escaped(file))
     if Path(text(node, name)).parent != file.parent:
         raise Problem(f"Nuke reads {file.parent} as another path. Set the folder knob to one without # or %.")
 
 
+def set_reader(read: nuke.Node, file: Path, format: str, frames: range) -> None:
+    set_path(read, "file", file, relative=True)
+    read["format"].fromScript(format)
+    for prefix in ("", "orig"):
+        read[prefix + "first"].setValue(frames[0])
+        read[prefix + "last"].setValue(frames[-1])
+    read["raw"].setValue(True)
+    read["on_error"].setValue("error")
+
+
+def frames_of(read: nuke.Node) -> range:
+    return range(int(read["first"].value()), int(read["last"].value()) + 1)
+
+
 def channel(node: nuke.Group, role: str) -> str:
-    """The channel picked for "matte" or "holdout", in full: `value()` shortens rgba.alpha to alpha."""
+    """The channel picked for one of MATTES, in full: `value()` shortens rgba.alpha to alpha."""
     return inner(node, role.capitalize() + "Channel")["from0"].toScript()
 
 
-def settings(node: nuke.Node) -> dict[str, Any]:
-    """The job's fields that are knobs. Empty ones are left to the job's defaults."""
+def settings(node: nuke.Node, kind: str = "controls") -> dict[str, Any]:
+    """The job's fields that are knobs, or with "farm_controls" the farm's. Empty ones are left to their defaults."""
     fields: dict[str, Any] = {}
-    for name in engine.record()["controls"]:
+    for name in engine.record()[kind]:
         knob = node.knob(name)
         if knob is None:
             continue
@@ -100,9 +141,25 @@ def frame_range(words: str, knob: str) -> range:
     return range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
-def clean_numbers(node: nuke.Node) -> list[int]:
-    parts = text(node, "clean_frames").replace(",", " ").split()
-    return sorted({number for part in parts for number in frame_range(part, "clean frames")})
+def numbers(node: nuke.Node, name: str) -> list[int]:
+    """The frames that a knob lists."""
+    parts = text(node, name).replace(",", " ").split()
+    return sorted({number for part in parts for number in frame_range(part, name.replace("_", " "))})
+
+
+def add_number(node: nuke.Node, name: str, number: int) -> None:
+    if number not in numbers(node, name):
+        node[name].setValue(f"{node[name].value()} {number}".strip())
+
+
+def tracked(node: nuke.Group) -> Path | None:
+    """The tracked matte, at the current frame, if the node uses it."""
+    if node.knob("use_tracked") is None or not node["use_tracked"].value():
+        return None
+    file = path(inner(node, "Tracked"), "file")
+    if file is None:
+        raise Problem("No matte has been tracked. Press 'track matte', or turn off 'use tracked matte'.")
+    return file
 
 
 def result(node: nuke.Group) -> Path | None:

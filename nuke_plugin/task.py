@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping
 
 import nuke
 
@@ -39,15 +39,14 @@ def nuke_folder() -> Path:
     return Path(nuke.EXE_PATH).parent
 
 
-def start(node: nuke.Node, title: str, arguments: Sequence[object], then: Callable[[str], None]) -> None:
-    """Run `drcn ARGUMENTS`, then call `then` on the main thread with what it printed."""
-    command = ["drcn_engine", *map(str, arguments)]
+def start(node: nuke.Node, order: Mapping[str, Any], then: Callable[[Any], None]) -> None:
+    """Have the engine carry out the order, then call `then` on the main thread with its outcome."""
     folder, name = nuke_folder(), node.fullName()
     if not nuke.GUI:
-        then(engine.run(command, folder, lambda event: None, lambda: False))
+        then(engine.run(order, folder, lambda event: None, lambda: False))
         return
 
-    def finish(outcome: str | Exception) -> None:
+    def finish(outcome: object) -> None:
         _running.discard(name)
         try:
             node.name()
@@ -59,15 +58,14 @@ def start(node: nuke.Node, title: str, arguments: Sequence[object], then: Callab
             then(outcome)
 
     def work() -> None:
-        bar = [nuke.ProgressTask(f"{name}: {title}")]
+        bar = [nuke.ProgressTask(f"{name}: {order['action']}")]
 
         def progress(event: Mapping[str, Any]) -> None:
             bar[0].setMessage(f"{event['stage']} {event['done']}/{event['total']}")
             bar[0].setProgress(int(100 * event["fraction"]))
 
-        outcome: str | Exception
         try:
-            outcome = engine.run(command, folder, progress, lambda: bool(bar[0].isCancelled()))
+            outcome = engine.run(order, folder, progress, lambda: bool(bar[0].isCancelled()))
         except Exception as error:
             outcome = error
         bar.clear()  # the bar closes with its last reference, which a traceback would otherwise keep

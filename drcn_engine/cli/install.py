@@ -6,10 +6,10 @@ NEXT_STEPS = {
     "nuke": (
         "Restart Nuke, and find DRCN in the Nodes menu.",
         "Add this folder to NUKE_PATH on each workstation.",
-        'Self-test: nuke -t "{prefix}/drcn_plugin/drcn_selftest.py"',
+        'Self-test: nuke -ti "{prefix}/drcn_plugin/drcn_selftest.py"',
     ),
     "resolve": (
-        "Restart Resolve, and add DRCN on the Fusion page with Shift+Space.",
+        "Restart Resolve. Add DRCN on the Fusion page with Shift+Space, or use Workspace > Scripts > DRCN Clean Clip.",
         "Add this folder to the UserPaths: path map in Fusion's settings on each workstation.",
         "Self-test: Workspace > Scripts > DRCN Self-test, on the Fusion page.",
     ),

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -16,11 +15,22 @@ from pathlib import Path
 from typing import Any
 
 from drcn_engine.errors import DrcnError, InputError
+from drcn_engine.files.disk import write_whole
 from drcn_engine.hosts import controls, fusion_macro, nuke_group
+from drcn_engine.hosts.lua import lua
+from drcn_engine.versioning import check_format
 
 FORMAT_VERSION = 1
 NUKE_LINE = b'import nuke; nuke.pluginAddPath("./drcn_plugin")  # added by drcn install'
 NUKE_LINE_PATTERN = re.compile(rb"\r?\n%b(\r?\n)?\Z|^%b\r?\n" % ((re.escape(NUKE_LINE),) * 2), re.MULTILINE)
+LUA_MODULES = ("span", "host", "engine", "fingerprint", "nodes", "takes", "buttons", "timeline", "adapter", "selftest")
+MENU_SCRIPTS = {
+    "Edit/DRCN Clean Clip": "timeline.clean(resolve)",
+    "Color/DRCN Clean Clip": "timeline.clean(resolve)",
+    "Comp/DRCN Self-test": "selftest.on_comp(comp)",
+    "Utility/DRCN Timeline Self-test": "selftest.on_timeline(resolve)",
+}
+APP_STORE_FOLDERS = "Library/Containers/com.blackmagic-design.DaVinciResolve*/Data/Library/Application Support/Fusion"
 
 
 @dataclass(frozen=True)
@@ -58,23 +68,21 @@ def _nuke_files(prefix: Path) -> dict[str, bytes]:
     }
 
 
-def _command_word(word: str) -> str:
-    if sys.platform != "win32":
-        return shlex.quote(word)
-    return word if re.fullmatch(r"[\w:\\./-]+", word) else f'"{word}"'
+def _adapter(home: str) -> str:
+    """One file, so that a button needs to find no other."""
+    sources = {file.stem: file.read_text(encoding="utf-8") for file in _sources("resolve_plugin").glob("*.lua")}
+    facts = lua(fusion_macro.install_facts(sys.executable, home))
+    parts = [f"-- Written by `drcn install resolve`.\nlocal INSTALL = {facts}\n", sources["prelude"]]
+    parts += [f"local {name} = (function()\n{sources[name]}end)()\n" for name in LUA_MODULES]
+    return "\n".join([*parts, "adapter.timeline, adapter.selftest = timeline, selftest\nreturn adapter\n"])
 
 
 def _resolve_files(prefix: Path) -> dict[str, bytes]:
-    sources, home = _sources("resolve_plugin"), (prefix / "Scripts" / "drcn").as_posix()
-    header = fusion_macro.adapter_header(_command_word(sys.executable), home)
-    return {
-        "Macros/DRCN.setting": fusion_macro.macro_text(home).encode(),
-        "Scripts/drcn/adapter.lua": header.encode() + (sources / "adapter.lua").read_bytes(),
-        "Scripts/Comp/DRCN Self-test.lua": header.encode() + (sources / "selftest.lua").read_bytes(),
-        "Scripts/Utility/DRCN Timeline Self-test.py": (sources / "timeline_selftest.py").read_bytes()
-        + f"\n\nmain(resolve, {home!a})\n".encode(),
-        **_selftest_shot("Scripts/drcn"),
-    }
+    home = (prefix / "Scripts" / "drcn").as_posix()
+    texts = {"Macros/DRCN.setting": fusion_macro.macro_text(home), "Scripts/drcn/adapter.lua": _adapter(home)}
+    for name, call in MENU_SCRIPTS.items():
+        texts[f"Scripts/{name}.lua"] = f"{fusion_macro.find_adapter('fusion', home)}assert(adapter)().{call}\n"
+    return {name: text.encode() for name, text in texts.items()} | _selftest_shot("Scripts/drcn")
 
 
 def _fusion_folder() -> Path:
@@ -82,7 +90,10 @@ def _fusion_folder() -> Path:
         "darwin": Path.home() / "Library/Application Support/Blackmagic Design/DaVinci Resolve",
         "win32": Path(os.environ.get("APPDATA", Path.home())) / "Blackmagic Design/DaVinci Resolve/Support",
     }
-    return folders.get(sys.platform, Path.home() / ".local/share/DaVinciResolve") / "Fusion"
+    usual = folders.get(sys.platform, Path.home() / ".local/share/DaVinciResolve") / "Fusion"
+    # The App Store's editions read their own container only.
+    stores = sorted(Path.home().glob(APP_STORE_FOLDERS)) if not usual.exists() else []
+    return stores[0] if stores else usual
 
 
 def _nuke_folder() -> Path:
@@ -102,8 +113,7 @@ def _read_record(host: Host, prefix: Path) -> dict[str, Any] | None:
         return None
     try:
         record: dict[str, Any] = json.loads(file.read_bytes())
-        if record["version"] > FORMAT_VERSION:
-            raise InputError(f"{file} was written by a newer drcn. Use that one to change or remove it.")
+        check_format(file, record["version"], FORMAT_VERSION)
         if record["python"] and all(
             (prefix / name).is_relative_to(prefix) and ".." not in name for name in record["files"]
         ):
@@ -148,14 +158,13 @@ def install(name: str, prefix: Path | None = None) -> Path:
         "version": FORMAT_VERSION,
         "drcn": metadata.version("drcn"),
         "python": sys.executable,
-        "controls": [control.name for control in controls.job_controls()],
+        **controls.facts(),
         "files": sorted(files),
     }
     # The record goes first, so that an install that stops halfway can be repeated or removed.
     contents = {host.record(prefix): json.dumps(record, indent=1).encode()}
     for path, content in (contents | {prefix / file: content for file, content in files.items()}).items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        write_whole(path, content)
     if name == "nuke" and not _on_nuke_path(prefix):
         with (prefix / "init.py").open("ab") as init:
             init.write(b"\n" + NUKE_LINE + b"\n")

@@ -6,29 +6,11 @@ from collections.abc import Iterator
 from drcn_engine.hosts import controls
 from drcn_engine.hosts.controls import Control
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KNOB_IDS = {"text": 1, "file": 2, "folder": 2, "integer": 3, "menu": 4, "checkbox": 6, "button": 22}
-SAME_LINE = {"feather", "clean_alpha", "clear_preview", "load_farm_result"}
+INPUTS = ("plate", "matte", "holdout", "clean", "surface")
 
-SHOW = Control("show", "menu", controls.SHOW_HELP, "result", controls.VIEWS)
-FOLDER = Control("folder", "folder", "Where exports and results go. Default: drcn, beside the script.", page="Engine")
-SCHEDULER = Control(
-    "scheduler",
-    "menu",
-    "Deadline jobs are submitted. For Open Job Description a template is written, for you to submit.",
-    "deadline",
-    ("deadline", "openjd"),
-    page="Engine",
-)
-PUBLISH_ROOT = Control("publish_root", "folder", "The folder that versions are published under.", page="Publish")
-BUTTONS = (
-    controls.PREVIEW,
-    controls.CLEAR_PREVIEW,
-    controls.RENDER,
-    Control("submit", "button", "Export the inputs and send the range to the farm.", title="submit to farm"),
-    Control("load_farm_result", "button", "Show what the farm rendered, once all of it is there."),
-    Control("publish", "button", "Validate the result and publish it as a new version, as the Publish tab says."),
-)
+FOLDER = Control("folder", "folder", "Where exports and results go. Default: drcn, beside the script.", page="Takes")
 STATE = {
     "drcn_version": 3,
     "drcn_has_result": 6,
@@ -37,6 +19,12 @@ STATE = {
     "drcn_preview_from": 1,
     "drcn_farm_job": 2,
 }
+REFUSAL = (
+    "DRCN would put out the uncleaned plate. Set show to result, and render this frame "
+    "or turn on 'pass unrendered frames'."
+)
+PLATE, MATTE, PATCH = (controls.VIEWS.index(view) for view in ("plate", "matte", "patch"))
+EMPTY = len(controls.VIEWS)  # the input of the Show switch that follows the views
 
 
 def quote(text: str) -> str:
@@ -45,7 +33,7 @@ def quote(text: str) -> str:
 
 def _knob(control: Control) -> Iterator[str]:
     words = f"{KNOB_IDS[control.kind]} {control.name} l {quote(control.label)} t {quote(control.help)}"
-    words += " -STARTLINE" if control.name in SAME_LINE else " +STARTLINE"
+    words += " -STARTLINE" if control.same_line else " +STARTLINE"
     if control.kind == "menu":
         words += " M {" + " ".join(control.choices) + "}"
     if control.kind == "button":
@@ -56,14 +44,13 @@ def _knob(control: Control) -> Iterator[str]:
 
 
 def _knobs() -> Iterator[str]:
-    ordered = [*controls.in_panel_order(), controls.KEEP_REST, SHOW, *BUTTONS, FOLDER, SCHEDULER, PUBLISH_ROOT]
-    for page in (controls.MAIN_PAGE, "Engine", "Publish"):
+    for page in controls.PAGES:
         yield f"addUserKnob {{20 {page.lower()}_tab l {page}}}"
-        if page == controls.MAIN_PAGE:
-            for role, tip in controls.CHANNEL_HELP.items():
+        for role, tip in controls.CHANNEL_HELP.items():
+            if page == (controls.MAIN_PAGE if role == "matte" else "Options"):
                 words = f'l "{role} channel" t {quote(tip)} T {role.capitalize()}Channel.from0'
                 yield f"addUserKnob {{41 {role}_channel {words}}}"
-        for control in ordered:
+        for control in (FOLDER, *controls.in_panel_order()):
             if control.page == page:
                 yield from _knob(control)
         if page == controls.MAIN_PAGE:
@@ -86,24 +73,65 @@ def _copies(*pairs: tuple[str, str]) -> dict[str, str]:
     return {f"{side}{index}": pair[at] for index, pair in enumerate(pairs) for at, side in enumerate(("from", "to"))}
 
 
-def _nodes() -> Iterator[tuple[str, str, tuple[str, ...], tuple[int, int], dict[str, str]]]:
-    """Class, name, inputs, place and knobs. Copy takes B first, and gives B's format and other channels."""
-    for index, name in enumerate(("plate", "matte", "holdout", "clean")):
-        yield "Input", name, (), (index + 2, 0), {"number": str(index)} if index else {}
-    for index, role in enumerate(("matte", "holdout")):
-        name = role.capitalize() + "Channel"
-        yield "Copy", name, ("plate", role), (index + 3, 1), _copies(("rgba.alpha", "rgba.alpha"))
-    for index, name in enumerate(("Result", "Preview")):
-        yield "Read", name, (), (index, 0), {"raw": "true"}
-    yield "Switch", "Source", ("Result", "Preview"), (0, 2), {"which": _expression(_covers("preview"))}
+def _per_channel(*expressions: str) -> dict[str, str]:
+    """The knobs of an Expression node, for red, green, blue and perhaps alpha."""
+    return {f"expr{index}": quote(text) for index, text in enumerate(expressions)}
+
+
+Node = tuple[str, str, tuple[str, ...], tuple[int, int], dict[str, str]]  # class, name, inputs, place and knobs
+_ALPHA = _copies(("rgba.alpha", "rgba.alpha"))
+_READ = {"raw": "true", "on_error": "error"}  # a studio's default might hold a frame in place of a lost one
+
+
+def _overlay() -> Iterator[Node]:
+    """The matte in use, in red over the plate. Copy takes B first, and gives B's format and other channels."""
+    for column, role in enumerate(controls.CHANNEL_HELP, 6):
+        yield "Copy", role.capitalize() + "Channel", ("plate", role), (column, 1), _ALPHA
+    yield "Read", "Tracked", (), (5, 0), _READ
+    yield "Copy", "TrackedChannel", ("plate", "Tracked"), (5, 1), _ALPHA
+    yield "Switch", "InUse", ("MatteChannel", "TrackedChannel"), (5, 2), {"which": _expression("parent.use_tracked")}
+    share = {"temp_name0": "share", "temp_expr0": quote("abs(parent.invert_matte - clamp(a)) / 2")}
+    tint = _per_channel("r + (1 - r) * share", "g - g * share", "b - b * share")
+    yield "Expression", "Tint", ("InUse",), (5, 3), share | tint
+    yield "Copy", "Overlay", ("plate", "Tint"), (5, 4), {"channels": "rgb", "bbox": "B"}
+
+
+def _takes() -> Iterator[Node]:
+    """The take over the plate, and the views of it."""
+    for column, name in enumerate(("Result", "Preview")):
+        yield "Read", name, (), (column, 0), _READ
+    yellow = zip("rgb", (1, 1, 0), strict=True)
+    bar = _per_channel(*(f"y < height / 60 ? {value} : {channel}" for channel, value in yellow))
+    yield "Expression", "Marked", ("Preview",), (1, 1), bar
+    # A preview that was left on show must not replace a rendered frame on the farm.
+    which = _expression(f"{_covers('preview')} && ($gui || !{_covers('result')})")
+    yield "Switch", "Source", ("Result", "Marked"), (0, 2), {"which": which}
     maps = _copies(*((f"drcn.{name}", f"drcn.{name}") for name in ("matte", "confidence", "invented")))
     yield "Copy", "Fill", ("plate", "Source"), (2, 2), {"channels": "rgb", **maps, "bbox": "B"}
-    for index, name in enumerate(("confidence", "invented")):
+    for column, name in enumerate(("confidence", "invented")):
         grey = _copies(*((f"drcn.{name}", f"rgba.{colour}") for colour in ("red", "green", "blue")))
-        yield "Copy", name.capitalize(), ("Fill", "Fill"), (index + 3, 3), grey
-    which = _expression(f"{_covers('result')} || {_covers('preview')} ? parent.show : 1")
-    yield "Switch", "Show", ("Fill", "plate", "Confidence", "Invented"), (2, 4), {"which": which}
-    yield "Output", "Output1", ("Show",), (2, 5), {}
+        yield "Copy", name.capitalize(), ("Fill", "Fill"), (column, 4), grey
+    # The result less what it keeps of the plate, so that merging the patch over the plate gives the result again.
+    used = _copies(("drcn.matte", "rgba.alpha"))
+    yield "Copy", "Used", ("Fill", "Fill"), (3, 3), used
+    yield "Merge2", "Kept", ("plate", "Used"), (4, 3), {"operation": "stencil", "output": "rgb"}
+    yield "Merge2", "Patch", ("Used", "Kept"), (3, 4), {"operation": "from", "output": "rgb"}
+    yield "Expression", "Empty", ("plate",), (4, 4), _per_channel("0", "0", "0", "0")
+
+
+def _nodes() -> Iterator[Node]:
+    for index, name in enumerate(INPUTS):
+        yield "Input", name, (), (index + 5 if index else 2, 0), {"number": str(index)} if index else {}
+    yield from _overlay()
+    yield from _takes()
+    covered = f"{_covers('result')} || {_covers('preview')}"
+    otherwise = f"(parent.show == {PATCH} ? {EMPTY} : (parent.pass_rest ? {PLATE} : {MATTE}))"
+    which = f"(parent.show == {PLATE} || parent.show == {MATTE} || {covered}) ? parent.show : {otherwise}"
+    views = ("Fill", "plate", "Confidence", "Invented", "Overlay", "Patch", "Empty")
+    yield "Switch", "Show", views, (2, 5), {"which": _expression(which)}
+    allowed = f"$gui || parent.show == {MATTE} || (parent.show != {PLATE} && (parent.pass_rest || {covered}))"
+    yield "Assert", "Guard", ("Show",), (2, 6), {"expression": _expression(allowed), "message": quote(REFUSAL)}
+    yield "Output", "Output1", ("Guard",), (2, 7), {}
 
 
 def group_text() -> str:

@@ -6,6 +6,10 @@ from pathlib import Path
 
 from drcn_engine.errors import InputError
 from drcn_engine.hosts.nuke_group import FORMAT_VERSION
+from drcn_engine.versioning import check_format
+
+# As the node writes a path below the script's folder, with the folder that the script then had to fall back on.
+FROM_SCRIPT = re.compile(r'\[lindex \[list "(?P<then>(\\.|[^"\\])*)" \[file dirname .*(?<!\\)"\]\]/(?P<below>.*)')
 
 
 @dataclass
@@ -50,6 +54,9 @@ def _job_file(node: _Node, script: Path) -> Path | None:
     if node.knobs.get("drcn_has_result") != "true":
         return None
     files = [child.knobs.get("file", "") for child in node.children if child.knobs.get("name") == "Result"]
+    if moving := FROM_SCRIPT.fullmatch(files[0] if files else ""):
+        here = script.parent / _unescape(moving["below"])
+        files = [moving["below"] if here.parent.is_dir() else f"{moving['then']}/{moving['below']}"]
     if not any(files) or re.search(r"(?<!\\)[\[$]", files[0]):
         raise InputError(f"{script}: the Result inside {node.full_name} has no plain path. Publish it from Nuke.")
     return (script.parent / _unescape(files[0])).with_name("job.json").absolute()
@@ -68,9 +75,8 @@ def renders(path: Path) -> list[tuple[str, Path | None]]:
         version = node.knobs.get("drcn_version")
         if version is None or node.knobs.get("disable") == "true":
             continue
-        if not version.isdecimal() or int(version) > FORMAT_VERSION:
-            raise InputError(
-                f"{path}: {node.full_name} is format {version}, but drcn reads up to {FORMAT_VERSION}. Update drcn."
-            )
+        if not version.isdecimal():
+            raise InputError(f"{path}: {node.full_name} is damaged. Make a new DRCN node.")
+        check_format(f"{path}: {node.full_name}", int(version), FORMAT_VERSION)
         found.append((node.full_name, _job_file(node, path)))
     return found

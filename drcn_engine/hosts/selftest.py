@@ -1,9 +1,5 @@
-"""The shot that the hosts' self-tests clean, and the judge of what comes back.
+"""The shot that the hosts' self-tests clean, and the judge of what comes back."""
 
-python -m drcn_engine.hosts.selftest PLATE_FOLDER RESULT_FOLDER
-"""
-
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -37,32 +33,33 @@ def write_shot(folder: Path) -> None:
                 raise OSError(image.geterror())
 
 
-def _colour(file: Path) -> Pixels:
+def _rgba(file: Path) -> Pixels:
     image = oiio.ImageBuf(str(file))
-    return np.asarray(image.get_pixels(oiio.FLOAT, image.roi_full))[..., :3]
+    return np.asarray(image.get_pixels(oiio.FLOAT, image.roi_full))[..., :4]
 
 
-def faults(plate_folder: Path, result_folder: Path) -> list[str]:
+def faults(plate_folder: Path, result_folder: Path, shown: str = "result") -> list[str]:
+    """What is wrong with the node's output, when it shows the "result", the "patch" or the "matte"."""
     plates, results = find_sequence(plate_folder).paths, find_sequence(result_folder).paths
     if plates.keys() != results.keys():
         return [f"The plate has frames {list(plates)}, but the result has {list(results)}."]
     found = []
     for number in plates:
-        plate, result = _colour(plates[number]), _colour(results[number])
+        plate, output = _rgba(plates[number])[..., :3], _rgba(results[number])
+        result = output[..., :3]
         if plate.shape != result.shape:
             found.append(f"Frame {number} changed size, from {plate.shape[:2]} to {result.shape[:2]}.")
             continue
+        if shown == "patch":
+            result = result + plate * (1 - output[..., -1:])
         changed = (plate != result).any(axis=2)
         changed[BORDER:-BORDER, BORDER:-BORDER] = False
         if changed.any():
             found.append(f"Frame {number} changed in {changed.sum()} pixels far from the matte.")
         around = np.median(plate[BORDER:-BORDER, BORDER:-BORDER])
-        if not around / 4 < result[HOLE].mean() < around * 2:
+        if shown == "matte":
+            if not np.allclose(result[HOLE], (plate[HOLE] + (1, 0, 0)) / 2, atol=0.01):
+                found.append(f"Frame {number} does not show the matte in red.")
+        elif not around / 4 < result[HOLE].mean() < around * 2:
             found.append(f"Frame {number} is not filled with its background.")
     return found
-
-
-if __name__ == "__main__":
-    problems = faults(Path(sys.argv[1]), Path(sys.argv[2]))
-    print("\n".join(problems) or "PASSED")
-    sys.exit(bool(problems))

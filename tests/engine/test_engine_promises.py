@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from drcn_engine.pipeline import frames, render, shot_motion
 from drcn_engine.pipeline.engine import Engine
 from drcn_engine.pipeline.shelf import Shelf
 
 from drcn_engine import inpaint_arrays
 from drcn_engine.footage import Settings
+from drcn_engine.pipeline import frames, render, shot_motion
 from drcn_engine.run.array_footage import ArrayFootage
 from drcn_engine.storage.store import Store
 from tests.scenes import clean, crossing, error, fine, pan, panning, texture

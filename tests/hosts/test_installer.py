@@ -67,6 +67,10 @@ def test_init_py_adds_the_plugins_folder_and_the_record_names_this_interpreter(h
     [
         ("linux", ".local/share/DaVinciResolve/Fusion"),
         ("darwin", "Library/Application Support/Blackmagic Design/DaVinci Resolve/Fusion"),
+        (
+            "darwin",
+            installer.APP_STORE_FOLDERS.replace("*", "Lite"),
+        ),
         ("win32", "Roaming/Blackmagic Design/DaVinci Resolve/Support/Fusion"),
     ],
 )
@@ -76,8 +80,7 @@ def test_resolves_folder_on_each_system(home, monkeypatch, platform, folder):
     (home / folder / "Macros" / "Mine.setting").write_text("{}")
     before = contents(home)
     assert hosts.install("resolve") == home / folder
-    quoted = r"\"C:/my env/python\"" if platform == "win32" else "'C:/my env/python'"
-    assert f'python = "{quoted}"' in (home / folder / "Scripts/drcn/adapter.lua").read_text()
+    assert 'python = "C:/my env/python"' in (home / folder / "Scripts/drcn/adapter.lua").read_text()
     hosts.remove("resolve")
     assert contents(home) == before
 
@@ -106,7 +109,7 @@ def test_an_update_drops_the_files_that_it_no_longer_has(home):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"version": 2}, "newer drcn"), ({"files": ["../precious"]}, "damaged"), ({"files": 3}, "damaged")],
+    [({"version": 2}, "format 2"), ({"files": ["../precious"]}, "damaged"), ({"files": 3}, "damaged")],
 )
 def test_a_record_that_cannot_be_trusted_removes_nothing(home, changes, message):
     (home / "precious").touch()

@@ -32,7 +32,7 @@ def test_nested_disabled_and_unrendered_nodes_in_a_script_saved_on_windows(tmp_p
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (HEAD + NODE.replace(" drcn_version 1", " drcn_version 2"), "format 2"),
+        (HEAD + NODE.replace(" drcn_version 1", " drcn_version 3"), "format 3"),
         (HEAD + NODE.replace("/shots", r"\[getenv SHOTS]"), "no plain path"),
         ("\x01\x02 encrypted", "not a plain Nuke script"),
     ],

@@ -1,12 +1,14 @@
 import importlib
-import runpy
+import json
 import sys
+from dataclasses import asdict
 
 import pytest
-from click.testing import CliRunner
 
 from drcn_engine import hosts
-from drcn_engine.cli import main
+from drcn_engine.errors import DrcnError
+from drcn_engine.hosts.actions import ACTIONS
+from drcn_engine.hosts.orders import Order
 from tests.nuke_plugin.standin import Nuke
 from tests.shots import make_shot
 
@@ -32,30 +34,31 @@ def nuke(plugin_folder, tmp_path, monkeypatch):
 @pytest.fixture
 def installed(nuke):
     """The adapter as installed, starting the engine as a process of its own."""
-    return importlib.import_module("drcn_nuke")
+    adapter = importlib.import_module("drcn_nuke")
+    yield adapter
+    adapter.engine.stop()
 
 
 @pytest.fixture
-def drcn(installed, monkeypatch, capsys):
-    """The adapter with the same commands run in this process, which saves importing torch for each."""
+def real(installed, monkeypatch):
+    """The adapter with its orders carried out in this process, which saves importing torch for each test."""
 
-    def run(arguments, nuke_folder, progress, cancelled):
-        if arguments[0] == "drcn_engine":
-            result = CliRunner().invoke(main, arguments[1:], catch_exceptions=False)
-            code, printed = result.exit_code, result.output
-        else:
-            monkeypatch.setattr(sys, "argv", arguments)
-            monkeypatch.delitem(sys.modules, arguments[0], raising=False)
-            with pytest.raises(SystemExit) as ended:
-                runpy.run_module(arguments[0], run_name="__main__")
-            code, printed = ended.value.code, capsys.readouterr().out
-        printed = "\n".join(line for line in printed.splitlines() if not line.startswith('{"event"'))
-        if code:
-            raise installed.Problem(printed)
-        return printed
+    def run(order, nuke_folder, progress, cancelled):
+        order = Order(**json.loads(json.dumps(order, default=str)))
+        try:
+            return asdict(ACTIONS[order.action](order, lambda *_: None))
+        except DrcnError as error:
+            raise installed.Problem(str(error)) from None
 
     monkeypatch.setattr(installed.engine, "run", run)
+    monkeypatch.setattr(installed.engine, "warm", lambda nuke_folder: None)
     return installed
+
+
+@pytest.fixture
+def drcn(real, plain_engine):
+    """The same, where the fill is not the subject."""
+    return real
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 It shows that the adapter's logic is right if those documents are. It cannot show that Nuke agrees with them.
 """
 
+import atexit
 import functools
 import queue
 import re
@@ -37,13 +38,18 @@ KNOBS = {
     "Dot": {},
     "NoOp": {},
     "Multiply": {"value": ("Double", 1.0)},
+    "RotoPaint": {},
+    "Assert": {"expression": ("Double", 1.0), "message": STRING},
+    "Expression": dict.fromkeys(("expr0", "expr1", "expr2", "expr3", "temp_name0", "temp_expr0"), STRING),
+    "Merge2": {"operation": menu("over", "stencil", "from"), "output": menu(*LAYERS)},
     "Switch": {"which": ("Double", 0.0)},
     "Copy": {f"{side}{index}": ("Channel", "none") for side in ("from", "to") for index in range(4)}
     | {"channels": menu("none", *LAYERS), "bbox": menu("union", "B", "A")},
     "Read": dict.fromkeys(("first", "last", "origfirst", "origlast"), ("Int", 1))
     | {"file": FILE, "format": ("Format", ""), "raw": BOOLEAN, "premultiplied": BOOLEAN, "frame": STRING}
-    | {"colorspace": menu("default (linear)", "default", "sRGB")},
-    # The defaults are those of an awkward studio.
+    | {"colorspace": menu("default (linear)", "default", "sRGB"), "version": INT}
+    # From here on the defaults are those of an awkward studio.
+    | {"on_error": menu("nearest frame", "error", "black", "checkerboard")},
     "Write": {"file": FILE, "file_type": menu(" ", "exr"), "channels": menu("rgb", *LAYERS), "raw": BOOLEAN}
     | {"premultiplied": ("Boolean", True), "use_limit": ("Boolean", True)},
 }
@@ -65,12 +71,21 @@ def tclsh(*arguments, text):
 
 
 @functools.cache
-def evaluate_tcl(text):
+def interpreter():
+    script = Path(__file__).with_name("evaluate.tcl")
+    process = subprocess.Popen(["tclsh", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+    atexit.register(process.communicate)
+    return process
+
+
+def evaluate_tcl(text, script_name=""):
     if not re.search(r"[\[$\\]", text):
         return text
-    decoded = f"[encoding convertfrom utf-8 [binary decode hex {text.encode().hex()}]]"
-    result = f"[encoding convertto utf-8 [interp eval [interp create -safe] [list subst {decoded}]]]"
-    return bytes.fromhex(tclsh(text=f"puts [binary encode hex {result}]")).decode()
+    print(f"x{text.encode().hex()} x{script_name.encode().hex()}", file=interpreter().stdin)
+    failed, answer = interpreter().stdout.readline().split()
+    if int(failed):
+        raise RuntimeError(bytes.fromhex(answer[1:]).decode())
+    return bytes.fromhex(answer[1:]).decode()
 
 
 @functools.cache
@@ -90,12 +105,21 @@ def parse(text):
 class Image:
     size: tuple  # of the format: (width, height)
     box: tuple  # (left, top, right, bottom), y down
-    planes: dict
+    planes: dict  # by name, a function that gives the pixels: as in Nuke, only what is asked for is read
 
     def within(self, box, name):
-        left, top, right, bottom = self.box
-        padded = np.pad(self.planes.get(name, np.zeros((bottom - top, right - left), np.float32)), 99)
-        return padded[box[1] - top + 99 : box[3] - top + 99, box[0] - left + 99 : box[2] - left + 99]
+        pixels = np.zeros((box[3] - box[1], box[2] - box[0]), np.float32)
+        left, top, right, bottom = (*map(max, box[:2], self.box[:2]), *map(min, box[2:], self.box[2:]))
+        if name in self.planes and left < right and top < bottom:
+            own = self.planes[name]()[
+                top - self.box[1] : bottom - self.box[1], left - self.box[0] : right - self.box[0]
+            ]
+            pixels[top - box[1] : bottom - box[1], left - box[0] : right - box[0]] = own
+        return pixels
+
+    def changed(self, names, change):
+        """With the named planes given by `change(name)`."""
+        return replace(self, planes=self.planes | {name: functools.partial(change, name) for name in names})
 
     def array(self, *names):
         return np.dstack([self.within(self.box, name) for name in names or LAYERS["rgb"]])
@@ -116,6 +140,10 @@ class Knob:
 
     def isAnimated(self):
         return self.animated
+
+    def setExpression(self, text):
+        assert self._kind == "Double"
+        self.expression = text
 
     def hasExpression(self):
         return bool(self.expression)
@@ -142,14 +170,14 @@ class Knob:
     def fromScript(self, text):
         assert self._kind != "Format" or re.fullmatch(r"\d+ \d+ 0 0 \d+ \d+ [\d.]+( \w+)?", text)
         if self._kind == "Double" and text.startswith("{"):
-            self.expression = text.strip('{}"')
+            self.expression = text.strip('{}"').replace("\\$", "$")
         else:
             convert = {"Int": int, "Double": float, "Boolean": {"true": True, "false": False}.get}
             self.setValue(convert.get(self._kind, str)(text))
 
     def evaluate(self, frame=None):
         assert self._kind in ("EvalString", "File")
-        text = evaluate_tcl(self._value)
+        text = evaluate_tcl(self._value, self._node.host.root()["name"].value())
         if self._kind == "EvalString":
             return text
         frame = self._node.host.now if frame is None else frame
@@ -163,6 +191,7 @@ class Node:
     def __init__(self, host, node_class, parent):
         self.host, self._class, self._parent = host, node_class, parent
         self._knobs, self._links, self._inputs, self.alive = {}, {}, [], True
+        self.strokes = {}  # of a RotoPaint: by frame, the rows and columns and their colour
         self.declare(COMMON | KNOBS[node_class])
         if parent is not None:
             parent.children.append(self)
@@ -214,7 +243,8 @@ class Node:
     def writeKnobs(self, flags):
         assert flags == Nuke.WRITE_NON_DEFAULT_ONLY | Nuke.TO_SCRIPT
         changed = [knob for knob in self.allKnobs() if knob._value != knob._default]
-        return "".join(f"\n{knob.name()} {knob.toScript()!r}" for knob in changed)
+        strokes = f"\ncurves {self.strokes!r}" if self.strokes else ""
+        return "".join(f"\n{knob.name()} {knob.toScript()!r}" for knob in changed) + strokes
 
     def Class(self):
         return self._class
@@ -239,12 +269,23 @@ class Node:
     def setInput(self, index, node):
         assert node is None or node._parent is self._parent, "a pipe cannot cross a group's edge"
         self._inputs += [None] * (index + 1 - len(self._inputs))
+        self.host.remember(functools.partial(self._inputs.__setitem__, index, self._inputs[index]))
         self._inputs[index] = node
 
     def dependencies(self, what):
         assert what == Nuke.EXPRESSIONS
         names = {name for knob in self.allKnobs() for name in re.findall(r"(\w+)\.\w+", knob.expression)}
         return [self._named(name) for name in sorted(names)]
+
+    def xpos(self):
+        return int(self["xpos"].value())
+
+    def ypos(self):
+        return int(self["ypos"].value())
+
+    def setXYpos(self, x, y):
+        self["xpos"].setValue(x)
+        self["ypos"].setValue(y)
 
     def redraw(self):
         pass
@@ -262,12 +303,12 @@ class Node:
         return int(self._origin()["last"].value())
 
     def format(self):
-        size = self["format"].value().split() if self._class == "Root" else self.image(self.host.now).size
+        size = self["format"].value().split() if self._class == "Root" else self.image(self.host.now, False).size
         width, height = (int(side) // (2 if self.host.root()["proxy"].value() else 1) for side in size[:2])
         return types.SimpleNamespace(width=lambda: width, height=lambda: height, pixelAspect=lambda: 1.0)
 
     def channels(self):
-        return list(self.image(self.host.now).planes)
+        return list(self.image(self.host.now, False).planes)
 
     def metadata(self, key, frame):
         assert key == "exr/displayWindow"
@@ -281,50 +322,98 @@ class Node:
             return next(child for child in self.children if child.Class() == "Output")
         return self.input(index)
 
-    def _number(self, name, frame):
+    def _values(self, text):
+        """With each knob that the expression names replaced by its number."""
+
         def value(match):
             knob = self._named(match[1])[match[2]]
-            return str(knob._values.index(knob.value()) if knob._values else float(knob.value()))
+            return str(knob._values.index(knob.value()) if knob._values else int(knob.value()))
 
-        text = re.sub(r"([A-Za-z]\w*)\.(\w+)", value, self[name].expression).replace("frame", str(frame))
-        text = re.sub(r"(.*)\?(.*):(.*)", r"\2 if \1 else \3", text.replace("&&", "and").replace("||", "or"))
-        return eval(text) if text else self[name].value()
+        return re.sub(r"([A-Za-z]\w*)\.(\w+)", value, text)
+
+    def _number(self, name, frame):
+        text = self._values(self[name].expression).replace("frame", str(frame)).replace("$gui", str(int(self.host.GUI)))
+        return float(evaluate_tcl(f"[expr {{{text}}}]")) if text else self[name].value()
 
     def _file(self, frame):
         frame = min(max(frame + int(self["frame"].value() or 0), self.firstFrame()), self.lastFrame())
         file = self["file"].evaluate(frame)
         if not file or not Path(file).exists():
+            assert self._parent is self.host.root() or self["on_error"].value() == "error", "a lost frame would be held"
             raise RuntimeError(f"{self.name()}: {file}: Read error: No such file or directory")
         return file
 
-    def _read(self, frame):
-        spec, pixels = read_spec(self._file(frame)), read_image(self._file(frame)).astype(np.float32)
-        if not self["raw"].value() and self["colorspace"].value() == "sRGB":
-            pixels = np.abs(pixels) ** 2.2
-        left, top = spec.x - spec.full_x, spec.y - spec.full_y
-        planes = {RGBA.get(name, name): pixels[..., index] for index, name in enumerate(spec.channelnames)}
-        size = spec.full_width, spec.full_height
+    def _read(self, frame, for_real):
+        file, curved = self._file(frame), not self["raw"].value() and self["colorspace"].value() == "sRGB"
+        spec, pixels = read_spec(file), functools.cache(lambda: read_image(file).astype(np.float32))
+        left, top, size = spec.x - spec.full_x, spec.y - spec.full_y, (spec.full_width, spec.full_height)
         assert self["format"].value().split()[:2] in ([], [str(side) for side in size])
-        return Image(size, (left, top, left + spec.width, top + spec.height), planes)
+        names = [RGBA.get(name, name) for name in spec.channelnames]
 
-    def _copy(self, frame):
-        b, a = (self.input(index).image(frame) for index in (0, 1))
+        def plane(name):
+            return np.abs(pixels()[..., names.index(name)]) ** 2.2 if curved else pixels()[..., names.index(name)]
+
+        return Image(size, (left, top, left + spec.width, top + spec.height), {}).changed(names, plane)
+
+    def _both(self, frame, for_real, bbox):
+        """B with the box asked for, and A."""
+        b, a = (self.input(index).image(frame, for_real) for index in (0, 1))
         union = (*map(min, a.box[:2], b.box[:2]), *map(max, a.box[2:], b.box[2:]))
-        box = {"union": union, "B": b.box, "A": a.box}[self["bbox"].value()]
-        pairs = [(name, name) for name in LAYERS[self["channels"].value()]]
-        pairs += [(self[f"from{index}"].toScript(), self[f"to{index}"].toScript()) for index in range(4)]
-        assert all(source in a.planes for source, _ in pairs if source != "none"), "Copy reads a missing channel"
-        copied = {to: a.within(box, source) for source, to in pairs if to != "none"}
-        return Image(b.size, box, {name: b.within(box, name) for name in b.planes} | copied)
+        box = {"union": union, "B": b.box, "A": a.box}[bbox]
+        return Image(b.size, box, {}).changed(b.planes, functools.partial(b.within, box)), a
 
-    def image(self, frame):
-        if self._class in ("Read", "Copy"):
-            return self._read(frame) if self._class == "Read" else self._copy(frame)
-        image = self._through(int(self._number("which", frame)) if self._class == "Switch" else 0).image(frame)
-        if self._class == "Multiply":
-            gain = np.float32(self._number("value", frame))
-            return replace(image, planes={name: plane * gain for name, plane in image.planes.items()})
-        return image
+    def _copy(self, frame, for_real):
+        b, a = self._both(frame, for_real, self["bbox"].value())
+        sources = {name: name for name in LAYERS[self["channels"].value()]}
+        sources |= {self[f"to{index}"].toScript(): self[f"from{index}"].toScript() for index in range(4)}
+        sources.pop("none", None)
+        assert not a.planes or set(sources.values()) <= a.planes.keys(), "Copy reads a missing channel"
+        return b.changed(sources, lambda name: a.within(b.box, sources[name]))
+
+    def _merge2(self, frame, for_real):
+        b, a = self._both(frame, for_real, "union")
+        operations = {
+            "stencil": lambda name: b.within(b.box, name) * (1 - a.within(b.box, "rgba.alpha")),
+            "from": lambda name: b.within(b.box, name) - a.within(b.box, name),
+        }
+        return b.changed(LAYERS[self["output"].value()], operations[self["operation"].value()])
+
+    def _expression(self, frame, for_real):
+        image = self.input(0).image(frame, for_real)
+        texts = {name: self[f"expr{index}"].value() for index, name in enumerate(LAYERS["rgba"])}
+
+        def plane(name):
+            scope = {letter: image.within(image.box, own) for letter, own in zip("rgba", RGBA.values(), strict=True)}
+            scope |= {"height": image.size[1], "y": image.size[1] - 1 - np.arange(image.box[1], image.box[3])[:, None]}
+            scope |= {"clamp": lambda values: values.clip(0, 1), "where": np.where}
+            scope[self["temp_name0"].value()] = eval(self._values(self["temp_expr0"].value()) or "0", scope)
+            values = eval(re.sub(r"(.*)\?(.*):(.*)", r"where(\1, \2, \3)", texts[name]), scope)
+            return np.broadcast_to(np.float32(values), scope["r"].shape)
+
+        return image.changed(filter(texts.get, texts), plane)
+
+    def _multiply(self, frame, for_real):
+        image, gain = self.input(0).image(frame, for_real), np.float32(self._number("value", frame))
+        return image.changed(image.planes, lambda name: image.planes[name]() * gain)
+
+    def _rotopaint(self, frame, for_real):
+        image = self.input(0).image(frame, for_real)
+
+        def plane(name):
+            pixels, (where, colour) = image.within(image.box, name), self.strokes[frame]
+            pixels[where] = colour[LAYERS["rgb"].index(name)]
+            return pixels
+
+        return image.changed(LAYERS["rgb"] * (frame in self.strokes), plane)
+
+    def image(self, frame, for_real=True):
+        """Without `for_real` only the format and the channels are wanted, and an Assert lets that pass."""
+        if self._class in ("Read", "Copy", "Merge2", "Expression", "Multiply", "RotoPaint"):
+            return getattr(self, "_" + self._class.lower())(frame, for_real)
+        if self._class == "Assert" and for_real and not self._number("expression", frame):
+            raise RuntimeError(self["message"].value())
+        source = self._through(int(self._number("which", frame)) if self._class == "Switch" else 0)
+        return source.image(frame, for_real) if source else Image((64, 48), (0, 0, 1, 1), {})
 
 
 class Group(Node):
@@ -362,6 +451,7 @@ class Nuke(types.ModuleType):
         self.undo_steps, self.open_step, self.undo_off = [], None, 0
         self.messages, self.progress, self.exported, self.callbacks, self.commands = [], [], [], {}, {}
         self.main_thread_calls, self.cancel_pressed, self.open_bars = queue.Queue(), False, 0
+        self.answer = True  # to a question
         self.context = [Group(self, "Root", None)]
         self.nodes = types.SimpleNamespace(**{name: functools.partial(self.add, name) for name in KNOBS})
 
@@ -438,14 +528,28 @@ class Nuke(types.ModuleType):
     def root(self):
         return self.context[0]
 
-    def frame(self):
+    def frame(self, number=None):
+        assert number is None or type(number) is int
+        self.now = self.now if number is None else number
         return self.now
+
+    def ask(self, text):
+        self.message(text)
+        return self.answer
+
+    def show(self, node):
+        assert self.GUI
+        self.panel = node
+
+    def connectViewer(self, index, node):
+        assert self.GUI and index == 0
+        self.viewed = node
 
     def views(self):
         return self.view_names
 
     def filename(self, node):
-        return evaluate_tcl(node["file"].value())
+        return evaluate_tcl(node["file"].value(), self.root()["name"].value())
 
     def allNodes(self, node_class, group, recurseGroups=False):
         inside = [child for child in group.children if isinstance(child, Group) and recurseGroups]

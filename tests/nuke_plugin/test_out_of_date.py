@@ -21,7 +21,7 @@ def rendered(nuke, drcn, node, shot):
     take = drcn.take.prepare(node, "render")
     for number in shot.numbers:
         (take.folder / f"clean.{number}.exr").touch()
-    drcn.take.load(node, take, "result", "")
+    drcn.take.load(node, take.finished({"first": 1001, "last": 1005}))
     assert not drcn.out_of_date(node)
     return types.SimpleNamespace(nuke=nuke, node=node, shot=shot, control=control, gain=gain)
 
@@ -33,6 +33,9 @@ def rendered(nuke, drcn, node, shot):
         (lambda comp: comp.node["matte_channel"].setValue("mask.a"), True),
         (lambda comp: comp.node["context"].setValue("1001-1003"), True),
         (lambda comp: comp.node.setInput(2, comp.node.input(1)), True),
+        (lambda comp: comp.node.setInput(4, comp.node.input(1)), True),
+        (lambda comp: comp.node["motion"].setValue("locked"), True),
+        (lambda comp: comp.node["pool"].setValue("paint"), False),
         (lambda comp: comp.gain["value"].setValue(2.0), True),
         (lambda comp: comp.control["value"].setValue(2.0), True),
         (lambda comp: comp.nuke.root()["workingSpaceLUT"].setValue("scene_linear"), True),
@@ -94,4 +97,4 @@ def test_a_rotos_tool_settings_are_cosmetic_and_its_shapes_are_not(drcn):
 )
 def test_tcl_that_reaches_elsewhere_rules_out_reusing_an_export(nuke, drcn, node, text, known):
     node.input(0)["help"].setValue(text)
-    assert drcn.fingerprint.of_input(node, "plate", True).complete == known
+    assert drcn.fingerprint.upstream(node, "plate", True).complete == known

@@ -1,10 +1,7 @@
-"""The buttons, from the graph through the real engine and back to the graph."""
+"""The buttons, from the graph through the engine and back to the graph."""
 
-import html
 import json
-import os
 import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,57 +9,21 @@ import pytest
 
 import drcn_engine
 from drcn_engine.job import Job
+from tests.hosts.tracking import hold_shapes
+from tests.nuke_plugin.looking import assert_cleaned, job_of, pictures, status
 from tests.shots import frame, write_image
 
 
-def pictures(node, numbers, *channels):
-    return np.stack([node.image(number).array(*channels) for number in numbers])
-
-
-def status(node):
-    return html.unescape(node["drcn_status"].value())
-
-
-def job_of(drcn, node):
-    return Job.load(dict(drcn.renders())[node.fullName()])
-
-
-def assert_cleaned(node, shot, gain=1):
-    result, hole = pictures(node, shot.numbers), shot.mattes > 0
-    assert np.array_equal(result[~hole], shot.plates[~hole] * np.float32(gain))
-    assert result[hole].max() < 2 * gain  # the object is 4
-
-
-def test_a_render_in_the_gui_equals_the_engine_on_the_same_files(nuke, installed, node, shot, tmp_path, monkeypatch):
-    """The one test with nothing in between: a real process, a hostile environment and an awkward script path."""
-    nuke.GUI = True
-    nuke.root()["name"].setValue(str(tmp_path / "café [exit] $x; 'a' \"b\"" / "shot.nk"))
-    (tmp_path / "numpy.py").write_text("raise SystemExit('Nuke\\'s own numpy')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
-    node["grow"].setValue(1)
-    node["feather"].setValue(2)
-
-    node["render"].execute()
-    assert np.array_equal(pictures(node, shot.numbers), shot.plates), "the button returns before the engine does"
-    nuke.finish()
-
-    assert nuke.messages == [] and nuke.open_bars == 0
-    assert any(isinstance(value, int) and value > 0 for value in nuke.progress)
-    drcn_engine.inpaint(shot.job(grow=1, feather=2))
-    assert np.array_equal(pictures(node, shot.numbers), shot.result())
-    assert tmp_path / "café [exit] $x; 'a' \"b\"" in job_of(installed, node).output.parents
-
-
-def test_the_background_comes_back(drcn, node, shot):
-    drcn.render(node)
+def test_the_background_comes_back(real, node, shot):
+    real.render(node)
     assert_cleaned(node, shot)
     error = pictures(node, shot.numbers) - shot.truth
     assert np.abs(error[shot.mattes > 0]).mean() < 0.2 * shot.truth.std(dtype=np.float32)
 
 
-def test_the_views_and_the_matte_channel(drcn, node, shot):
+def test_the_views_and_the_matte_channel(nuke, drcn, node, shot):
     drcn.render(node)
+    nuke.GUI = True
     assert np.array_equal(pictures(node, shot.numbers, "drcn.matte")[..., 0], shot.mattes)
     node["show"].setValue("plate")
     assert np.array_equal(pictures(node, shot.numbers), shot.plates)
@@ -109,7 +70,7 @@ def test_overscan_a_small_roto_proxy_mode_and_other_channels(nuke, drcn, node, s
 def test_a_read_is_exported_unless_its_files_are_what_nuke_shows(nuke, drcn, node, shot, read, knobs, direct):
     node.setInput(0, nuke.add("Dot", read(shot.plate, **knobs)))
     node["context"].setValue("1001-1005")
-    assert (Job.load(drcn.take.prepare(node, "render").job).plate.parent == shot.plate.parent) == direct
+    assert (Path(drcn.take.prepare(node, "render").order["plate"]).parent == shot.plate.parent) == direct
     assert ("plate.1001.exr" not in nuke.exported) == direct
 
 
@@ -161,6 +122,7 @@ def test_a_preview_shows_over_the_result_on_its_frame_only(nuke, drcn, node, sho
     nuke.now = 1003
     node["grow"].setValue(2)
     drcn.preview(node)
+    nuke.GUI = True
     changed = (pictures(node, shot.numbers, "drcn.matte") != before).any(axis=(1, 2, 3))
     assert changed.tolist() == [False, False, True, False, False]
     node["grow"].setValue(0)
@@ -190,7 +152,11 @@ def test_rendering_part_again_keeps_the_rest_and_is_one_undo_step(nuke, drcn, no
 def test_a_new_range_reaches_as_far_as_the_kept_frames(drcn, node, shot):
     node["frames"].setValue("1001")
     drcn.render(node)
-    assert np.array_equal(pictures(node, shot.numbers[1:]), shot.plates[1:])
+    node["context"].setValue("1003-1005")
+    node["frames"].setValue("1004-1005")
+    with pytest.raises(drcn.Problem, match="1002-1005 must be rendered"):
+        drcn.render(node)
+    node["context"].setValue("")
     node["frames"].setValue("1004-1005")
     drcn.render(node)
     assert job_of(drcn, node).frames == "1002-1005"
@@ -212,7 +178,7 @@ def test_frames_of_an_older_plate_are_not_kept(nuke, drcn, node):
     drcn.render(node)
     node.setInput(0, nuke.add("Multiply", node.input(0), value=2.0))
     node["frames"].setValue("1002")
-    with pytest.raises(drcn.Problem, match="plate has changed"):
+    with pytest.raises(drcn.Problem, match="turn off 'keep other frames'"):
         drcn.render(node)
     node["keep_rest"].setValue(False)
     drcn.render(node)
@@ -273,12 +239,13 @@ def smaller_matte(nuke, node):
         (smaller_matte, "matte is 32x24, but the plate is 64x48"),
         (set_knob("matte_channel", "mask.a"), "has no mask.a.*rgba.alpha"),
         (set_knob("clean_frames", "1002"), "nothing is connected to the clean input"),
+        (set_knob("use_tracked", True), "No matte has been tracked"),
         (set_knob("frames", "1003-1001"), "cannot be '1003-1001'"),
         (set_knob("frames", "1001-1100"), "context is 1001-1005"),
         (set_knob("folder", "take #1"), "without # or %"),
         (lambda nuke, node: nuke.root()["name"].setValue(nuke.root().name() + "#/a.nk"), "without # or %"),
         (set_knob("device", "abacus"), "device cannot be 'abacus'"),
-        (set_knob("drcn_version", 2), "format 2"),
+        (set_knob("drcn_version", 3), "format 3"),
     ],
 )
 def test_a_failure_names_its_cause_and_leaves_the_script_as_it_was(nuke, drcn, node, spoil, message):
@@ -293,69 +260,23 @@ def test_a_failure_names_its_cause_and_leaves_the_script_as_it_was(nuke, drcn, n
     assert nuke.root()["proxy"].value() and nuke.undo_steps == [] and nuke.undo_off == 0
 
 
-@pytest.fixture
-def engine_script(tmp_path, monkeypatch):
-    """Makes the adapter start this Python source in place of the engine."""
-
-    def use(source):
-        file = tmp_path / "python"
-        file.write_text(f"#!{sys.executable}\n{source}")
-        file.chmod(0o755)
-        monkeypatch.setenv("DRCN_PYTHON", str(file))
-
-    return use
-
-
-def test_cancel_ends_the_engines_process(nuke, installed, node, engine_script, tmp_path):
-    os.mkfifo(tmp_path / "pid")
-    engine_script(
-        f"import os, time\nwith open({str(tmp_path / 'pid')!r}, 'w') as f: f.write(str(os.getpid()))\ntime.sleep(99)"
-    )
-    nuke.GUI = True
-    installed.render(node)
-    pid = int((tmp_path / "pid").read_text())
-    installed.render(node)
-    assert "already at work" in nuke.messages.pop()
-    nuke.cancel_pressed = True
-    nuke.finish()
-    with pytest.raises(ProcessLookupError):
-        os.kill(pid, 0)
-    assert "Cancelled" in status(node) and nuke.messages == [] and nuke.open_bars == 0
-
-
-def test_the_engines_message_is_shown_as_text(nuke, installed, node, engine_script):
-    engine_script("raise SystemExit('Error: <b>[exit] $x')")
-    nuke.GUI = True
-    installed.render(node)
-    nuke.finish()
-    assert nuke.messages == ["<span>Error: &lt;b&gt;&#91;exit] &#36;x</span>"]
-
-
-def test_the_engines_warnings_are_shown(installed, node, shot):
+def test_the_engines_warnings_are_shown(drcn, node, shot):
     node.input(1)["file"].setValue(str(write_image(shot.folder / "empty.exr", 0 * shot.mattes[0])))
-    installed.render(node)
+    drcn.render(node)
     assert "empty" in status(node).split("<br>")[1]
 
 
-def test_a_node_deleted_while_rendering_is_let_go(nuke, installed, node, engine_script):
-    engine_script("")
-    nuke.GUI = True
-    installed.render(node)
-    nuke.delete(node)
-    nuke.finish()
-    assert nuke.messages == []
-
-
-def test_a_missing_interpreter_says_how_to_mend_it(installed, node, monkeypatch, tmp_path):
-    monkeypatch.setenv("DRCN_PYTHON", str(tmp_path / "gone"))
-    with pytest.raises(installed.Problem, match="drcn install nuke"):
-        installed.render(node)
-
-
-def test_only_nukes_own_folders_leave_the_search_paths(installed):
-    inherited = {"LD_LIBRARY_PATH": "/opt/Nuke:/opt/Nuke/lib:/opt/Nuke2:/cuda", "PYTHONHOME": "/x", "OCIO": "c.ocio"}
-    expected = {"LD_LIBRARY_PATH": "/opt/Nuke2:/cuda", "OCIO": "c.ocio"}
-    assert installed.engine.environment(inherited, Path("/opt/Nuke")) == expected
+def test_the_farms_controls_reach_deadline(drcn, node, tmp_path, monkeypatch):
+    (tmp_path / "deadlinecommand").write_text("#!/bin/sh\necho Result=Success\necho JobID=7\n")
+    (tmp_path / "deadlinecommand").chmod(0o755)
+    monkeypatch.setenv("DEADLINE_PATH", str(tmp_path))
+    for name, value in {"pool": "-paint", "group": "gpu", "priority": 70, "chunk": 2, "device": "cpu"}.items():
+        node[name].setValue(value)
+    drcn.submit(node)
+    farm = Path(node["drcn_farm_job"].evaluate()).with_name("farm")
+    lines = {line for file in farm.rglob("*") if file.is_file() for line in file.read_text(errors="replace").split()}
+    assert {"Pool=-paint", "Group=gpu", "Priority=70"} <= lines
+    assert json.loads((farm / "farm.json").read_text())["chunk"] == 2
 
 
 def test_the_farm_button_writes_a_job_and_its_result_loads_when_whole(drcn, node, shot):
@@ -388,6 +309,7 @@ def test_publish_takes_the_whole_current_result_and_refuses_a_stale_one(drcn, no
 
 
 def test_the_self_test_passes(drcn, plugin_folder, capsys, tmp_path, monkeypatch):
+    hold_shapes(monkeypatch)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     runpy.run_path(str(plugin_folder / "drcn_selftest.py"))
     assert "PASSED" in capsys.readouterr().out

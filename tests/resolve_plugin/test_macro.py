@@ -1,87 +1,29 @@
-"""The macro's buttons under LuaJIT, from the comp through the real engine and back to the comp."""
+"""The macro's buttons under LuaJIT, from the comp through the engine and back to the comp."""
 
-import runpy
 import shlex
-import sys
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import drcn_engine
-from drcn_engine import hosts
 from drcn_engine.hosts import controls, fusion_macro, resolve_take
 from drcn_engine.job import Job
-from tests.resolve_plugin.standin import Comp
-from tests.shots import frame, make_shot, read_image, read_spec, write_image
+from tests.resolve_plugin.looking import (
+    AWKWARD,
+    assert_cleaned,
+    in_this_process,
+    job_of,
+    paste,
+    pictures,
+    rgba,
+    take_of,
+    used_matte,
+)
+from tests.shots import frame, read_spec, write_image
 
-CLIP, CUT = range(-2, 4), range(3)  # two frames of handle before comp frame 0, and one after the cut
-AWKWARD = "café [1] $x; 'a' \"b\" +2%41 `c`"
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "hosts" / "macro_v1.setting"
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    return hosts.install("resolve", tmp_path_factory.mktemp("fusion") / AWKWARD)
-
-
-def in_this_process(command):
-    """Runs a command of the macro's without the cost of importing torch again."""
-    words = shlex.split(command)
-    assert words[:4] == [sys.executable, "-I", "-m", resolve_take.__name__]
-    action = "render" if words[4] in ("wait", "start") else words[4]
-    return CliRunner().invoke(resolve_take.main, [action, *words[5:]], catch_exceptions=False).exit_code
-
-
-@pytest.fixture
-def comp(prefix, tmp_path):
-    comp = Comp({"UserDocs": tmp_path, "Temp": tmp_path, "Scripts": tmp_path / "not installed here"}, CLIP, CUT)
-    comp.real_execute, comp.lua.globals().os.execute = comp.lua.globals().os.execute, in_this_process
-    return comp
-
-
-@pytest.fixture
-def shot(tmp_path):
-    return make_shot(tmp_path / "shot", frames=len(CLIP), first=98)
-
-
-def rgba(colour, alpha=0.5):
-    return np.dstack([colour, np.broadcast_to(alpha, colour.shape[:2])]).astype(np.float32)
-
-
-def paste(comp, shot, setting):
-    comp.Paste(comp.lua.globals().bmd.readfile(str(setting)))
-    node = comp.FindTool("DRCN")
-    node.ConnectInput("MainInput1", comp.add("MediaIn", lambda time: rgba(shot.plates[CLIP.index(time)])))
-    node.ConnectInput("MainInput2", comp.add("RectangleMask", lambda time: shot.mattes[CLIP.index(time)]))
-    return node
-
-
-@pytest.fixture
-def node(comp, shot, prefix):
-    return paste(comp, shot, prefix / "Macros" / "DRCN.setting")
-
-
-def pictures(node, times=CUT, show=0):
-    node.set(show=show)
-    return np.stack([node.image(time)[..., :3] for time in times])
-
-
-def take_of(node):
-    return Path(node.output.data["drcn_pending"]["folder"])
-
-
-def job_of(node):
-    return Job.load(take_of(node) / "job.yaml")
-
-
-def assert_cleaned(node, shot):
-    result, hole = pictures(node), shot.mattes[2:5] > 0
-    assert np.array_equal(result[~hole], shot.plates[2:5][~hole])
-    assert result[hole].max() < 2  # the object is 4
 
 
 def test_every_artist_field_of_the_job_is_a_control_with_its_default_and_help(node):
@@ -93,15 +35,20 @@ def test_every_artist_field_of_the_job_is_a_control_with_its_default_and_help(no
             assert spec["INPS_StatusText"] == fusion_macro.HELP_IN_FUSION.get(name, field.description)
 
 
-def test_a_new_node_passes_the_plate_through(node, shot):
-    assert np.array_equal(pictures(node, CLIP), shot.plates)
+def test_what_the_node_tells_does_not_drop_cached_frames(node):
+    assert {name for name, spec in node.output.controls.items() if spec.get("INP_Passive")} == {
+        "state",
+        "status",
+        "command",
+    }
 
 
-def test_one_press_equals_the_engine_on_the_same_frames(comp, node, shot, tmp_path, monkeypatch):
+def test_one_press_equals_the_engine_on_the_same_frames(resolve, comp, real_node, shot, tmp_path, monkeypatch):
     """The test with nothing in between: a real shell, a hostile environment and an awkward folder."""
-    comp.lua.globals().os.execute = comp.real_execute
+    node = real_node
+    comp.lua.globals().os.execute = resolve.real_execute
     monkeypatch.setenv("PYTHONHOME", str(tmp_path))
-    node.set(folder=str(tmp_path / AWKWARD), grow=1, feather=2, grain=1, shot=AWKWARD)
+    node.set(folder=str(tmp_path / AWKWARD), grow=1, feather=2, grain=1, pass_rest=1, shot=AWKWARD)
     node.Name = AWKWARD
     tools, attrs = list(comp.tools), dict(comp.attrs)
 
@@ -119,41 +66,44 @@ def test_one_press_equals_the_engine_on_the_same_frames(comp, node, shot, tmp_pa
     assert (node.image(1)[..., 3] == 0.5).all()
 
 
-def test_the_background_comes_back_and_the_views_show_the_maps(node, shot):
+def test_the_background_comes_back_and_the_views_show_the_maps(real_node, shot):
+    node = real_node
     node.press("render", as_inner_tool=True)
     written = shot.result(job_of(node).output, range(100, 103))
     names = read_spec(frame(job_of(node).output, 100)).channelnames
-    assert np.array_equal(pictures(node, show=1), shot.plates[2:5])
-    for show, name in ((2, "confidence"), (3, "invented")):
-        channel = names.index(f"drcn.{name}")
+    assert np.array_equal(pictures(node, show="plate"), shot.plates[2:5])
+    for show in ("confidence", "invented"):
+        channel = names.index(f"drcn.{show}")
         np.testing.assert_allclose(pictures(node, show=show), written[..., [channel] * 3], atol=1e-3)
-    assert np.array_equal(pictures(node, show=4)[..., 0], shot.mattes[2:5])
+    assert np.array_equal(used_matte(node), shot.mattes[2:5])
     error = (pictures(node) - shot.truth[2:5])[shot.mattes[2:5] > 0]
     assert np.abs(error).mean() < 0.2 * shot.truth.std(dtype=np.float32)
 
 
-def test_in_the_sandbox_it_shows_the_command_and_then_loads(comp, node, shot):
-    comp.sandbox()
+@pytest.mark.parametrize("edition", ["free", "App Store"])
+def test_where_no_program_may_start_it_shows_the_command_and_then_loads(resolve, node, shot, edition, monkeypatch):
+    resolve.sandbox() if edition == "free" else monkeypatch.setenv("APP_SANDBOX_CONTAINER_ID", "com.blackmagic-design")
     assert "run the command below" in node.press("render")
     assert "not started" in node.press("load") and "Ctrl+C" in node.press("cancel")
-    assert np.array_equal(pictures(node), shot.plates[2:5])
+    assert in_this_process(node["command"].rpartition(" ")[0]) == 2, "copied in part"
     assert in_this_process(node["command"]) == 0
     node.press("load")
     assert_cleaned(node, shot)
 
 
-def test_a_background_render_returns_at_once_and_can_be_cancelled_and_resumed(comp, node, shot):
-    comp.lua.globals().os.execute = comp.real_execute
-    node.set(background=1)
+def test_by_default_a_render_can_be_cancelled_and_resumed(resolve, comp, shot, prefix, plain_engine):
+    node = paste(comp, shot, prefix / "Macros" / "DRCN.setting")
+    comp.lua.globals().os.execute = resolve.real_execute
     assert node.press("render").startswith("Started")
-    comp.lua.globals().os.execute = in_this_process
+    comp.lua.globals().os.execute, command = in_this_process, node["command"]
+    assert "still at work" in node.press("render")
     assert node.press("cancel") == "Stopping."
     for _ in range(1200):
-        if not node.press("load").startswith(("The engine has not started", "Running")):
+        if not node.press("load").startswith("Running"):
             break
         time.sleep(0.1)
-    assert node["status"].startswith("Cancelled")
-    assert in_this_process(node["command"]) == 0
+    assert "Cancelled" in node["status"]
+    assert in_this_process(command) == 0
     node.press("load")
     assert_cleaned(node, shot)
 
@@ -165,20 +115,23 @@ def test_an_image_as_matte_a_holdout_and_clean_frames(comp, node, shot):
     node.ConnectInput("MainInput2", comp.add("MediaIn", lambda time: rgba(shot.mattes[time + 2, ..., None] * green)))
     node.ConnectInput("MainInput3", comp.add("RectangleMask", lambda time: holdout))
     node.ConnectInput("MainInput4", comp.add("MediaIn", lambda time: rgba(shot.truth[0])))
+    node.ConnectInput("MainInput5", comp.add("RectangleMask", lambda time: 1 - holdout))
     node.set(matte_channel=fusion_macro.CHANNELS.index("G"), clean_frames="-1, 1-2", reach=1)
     assert node.press("render").startswith("Showing")
-    assert [path.name for path in job_of(node).clean_frames] == [f"painted.{n:04d}.exr" for n in (99, 101, 102)]
-    assert job_of(node).context == "99-103"
+    assert sorted(path.name for path in job_of(node).clean_frames[0].parent.iterdir()) == [
+        f"clean_frames.{n:04d}.exr" for n in (99, 101, 102)
+    ]
+    assert job_of(node).context == "99-103" and job_of(node).surface.parent.name == "surface"
     assert np.array_equal(pictures(node)[:, :18], shot.plates[2:5, :18])
     assert pictures(node)[:, 18:].max() < 2
 
 
 def test_a_preview_and_a_partial_render_change_their_own_frames_only(comp, node, shot):
     node.press("render")
-    before, mattes = pictures(node), pictures(node, show=4)
+    before, mattes = pictures(node), used_matte(node)
 
     def changed():
-        return (pictures(node, show=4) != mattes).any(axis=(1, 2, 3)).tolist()
+        return (used_matte(node) != mattes).any(axis=(1, 2)).tolist()
 
     comp.CurrentTime = 2
     node.set(grow=2)
@@ -191,7 +144,7 @@ def test_a_preview_and_a_partial_render_change_their_own_frames_only(comp, node,
     assert changed() == [False, True, False]
     assert np.array_equal(pictures(node)[[0, 2]], before[[0, 2]])
     node.ConnectInput("MainInput1", comp.add("MediaIn", lambda time: rgba(2 * shot.plates[time + 2])))
-    assert "plate has changed" in node.press("render")
+    assert "turn off 'keep other frames'" in node.press("render")
 
 
 def no_handles(comp, node):
@@ -212,7 +165,7 @@ def no_handles(comp, node):
         (lambda comp, node: setattr(comp, "render_fails", True), "failed or was cancelled"),
         (no_handles, "no plate for frames -2--1"),
         (lambda comp, node: setattr(comp.lua.globals().os, "execute", lambda command: 127), "did not start"),
-        (lambda comp, node: node.output.data.update(drcn_version=2), "format 2"),
+        (lambda comp, node: node.output.data.update(drcn_version=3), "format 3"),
     ],
 )
 def test_a_failure_names_its_cause_and_leaves_the_comp_as_it_was(comp, node, spoil, message):
@@ -222,13 +175,14 @@ def test_a_failure_names_its_cause_and_leaves_the_comp_as_it_was(comp, node, spo
     assert (comp.tools, comp.attrs, comp.undo_steps) == (tools, attrs, [])
 
 
-def test_on_windows_the_command_survives_cmd(comp, node):
+def test_on_windows_the_command_survives_cmd(comp, node, monkeypatch):
     commands = []
     comp.lua.execute("jit.os = 'Windows'")
     comp.lua.globals().os.execute = lambda command: commands.append(command) or 1
+    monkeypatch.setenv("DRCN_PYTHON", "C:\\my env\\python.exe")
     node.set(shot="é & %PATH% ^ ! <a>")
     node.press("render")
-    assert commands[0][0] == commands[0][-1] == '"'
+    assert commands[0].startswith('""C:\\my env\\python.exe" -I') and commands[0][-1] == '"'
     assert "shot=+C3+A9+20+26+20+25PATH+25+20+5E+20+21+20+3Ca+3E " in commands[0]
 
 
@@ -237,32 +191,27 @@ def test_only_resolves_own_folders_leave_the_search_paths():
     assert resolve_take.environment(inherited) == {"LD_LIBRARY_PATH": "/opt/resolver:/cuda", "OCIO": "c.ocio"}
 
 
-def test_a_node_saved_in_format_1_still_renders(comp, shot, prefix):
-    comp.maps["Scripts"] = prefix / "Scripts"
-    node = paste(comp, shot, FIXTURE)
+def test_drcn_python_names_the_interpreter(comp, node, monkeypatch):
+    commands = []
+    comp.lua.globals().os.execute = lambda command: commands.append(command) or 1
+    monkeypatch.setenv("DRCN_PYTHON", f"/{AWKWARD}/python")
     node.press("render")
-    assert_cleaned(node, shot)
+    assert shlex.split(commands[0])[0] == shlex.split(node["command"])[0] == f"/{AWKWARD}/python"
 
 
-@pytest.mark.parametrize("sandboxed", [False, True])
-def test_the_self_test_passes(comp, prefix, sandboxed):
-    script = prefix / "Scripts" / "Comp" / "DRCN Self-test.lua"
-    if sandboxed:
-        comp.sandbox()
-        for _ in ("render", "judge"):
-            comp.RunScript(script)
-            in_this_process(comp.FindTool("DRCN")["command"])
-    comp.RunScript(script)
-    assert comp.FindTool("DRCN")["status"] == "Self-test: PASSED"
+def test_a_node_saved_in_format_1_shows_its_result_and_renders_part_of_it_again(resolve, comp, node, shot, prefix):
+    node.press("render")
+    resolve.maps["Scripts"] = prefix / "Scripts"
+    old = paste(comp, shot, FIXTURE)
+    take = {"folder": str(take_of(node)), "role": "result", "first": 0, "last": 2, "offset": 100}
+    (take_of(node) / "status.lua").write_text('return ""')  # as that format's engine left it
+    old.output.data["drcn_pending"] = take
+    assert old.press("load").startswith("Showing the result for 0-2")
+    assert np.array_equal(pictures(old), pictures(node))
 
-
-def test_the_timeline_self_test_runs_it_on_a_clip(comp, prefix):
-    files = sorted((prefix / "Scripts" / "drcn" / "selftest" / "plate").iterdir())
-    comp.attrs |= {"COMPN_GlobalStart": -1}
-    comp.add("MediaIn", lambda time: rgba(read_image(files[time + 1])))
-    resolve = mock.MagicMock()
-    pool = resolve.GetProjectManager().GetCurrentProject().GetMediaPool()
-    pool.AppendToTimeline()[0].AddFusionComp.return_value = comp
-    runpy.run_path(str(prefix / "Scripts" / "Utility" / "DRCN Timeline Self-test.py"), {"resolve": resolve})
-    assert pool.ImportMedia.call_args.args[0][0]["FilePath"] == str(files[0]).replace("1001.exr", "%04d.exr")
-    assert comp.FindTool("DRCN")["status"] == "Self-test: PASSED"
+    old.set(grow=2, frames="1")
+    assert old.press("render").startswith("Showing the result for 0-2")
+    assert_cleaned(old, shot)
+    grown = pictures(old, show="matte")[..., 0] != shot.mattes[2:5]  # there, the matte as it was used
+    assert grown.any(axis=(1, 2)).tolist() == [False, True, False]
+    assert old.press("preview").startswith("Showing the preview")
