@@ -69,6 +69,7 @@ def write_clip(
             packed = {3: ("rgb24", "rgb48le"), 4: ("rgba", "rgba64le")}[picture.shape[2]][deep]
             how = {} if is_rgb else {"dst_colorspace": SWSCALE_MATRICES.get(matrix), "dst_color_range": levels}
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(codes), packed).reformat(format=pix_fmt, **how)
+            frame.color_trc, frame.color_primaries = context.color_trc, context.color_primaries
             frame.pts, frame.time_base = times[index] if times else index, tick
             output.mux(stream.encode(frame))
         output.mux(stream.encode(None))

@@ -10,7 +10,7 @@ import av
 from av.video.reformatter import ChromaLocation, ColorRange
 
 from drcn_engine.errors import InputError
-from drcn_engine.movies.colour import BT709, IDENTITY, UNSPECIFIED, Colour, Layout
+from drcn_engine.movies.colour import BT709, IDENTITY, Colour, Layout
 from drcn_engine.movies.probe import Video
 from drcn_engine.orientation import UPRIGHT
 
@@ -75,7 +75,6 @@ _ENCODERS: dict[str, tuple[str, str, dict[str, str]]] = {
 }
 _FOR_DELIVERY = ("h264", "hevc", "vp9", "av1")
 _PRORES_PROFILES = ("Proxy", "LT", "Standard", "HQ", "4444", "XQ")  # in the encoder's order
-_PRORES_TAGS = ({1, 6, 9}, {1, 16, 18}, {1, 5, 6, 9, 11, 12})
 _SMALLEST = {"dnxhd": (120, 256), "hevc": (16, 16), "av1": (64, 64)}  # (H, W)
 _MXF_RATES = [Fraction(rate) for rate in (24, 25, 30, 48, 50, 60, "24000/1001", "30000/1001", "60000/1001")]
 
@@ -88,13 +87,6 @@ class Encoder:
     options: Mapping[str, str]
     colour: Colour
     pixel_format: str  # the layout's, unless the encoder wants it packed
-
-    @property
-    def frame_tags(self) -> tuple[int, ...]:
-        """Matrix, transfer and primaries. Those that a ProRes frame has no code for are left to the container."""
-        tags = self.colour.matrix, self.colour.transfer, self.colour.primaries
-        known = zip(tags, _PRORES_TAGS, strict=True)
-        return tuple(tag if tag in codes else UNSPECIFIED for tag, codes in known) if self.codec == "prores" else tags
 
     def __str__(self) -> str:
         return f"{self.colour.layout.bits}-bit {title_of(self.codec)}"
@@ -123,13 +115,13 @@ def choose_encoder(source: Video, output: PurePath) -> Encoder:
         px % step for px, step in zip(source.colour.size, layout.chroma_step, strict=True)
     ):
         layout = replace(layout, chroma_step=(1, 1))
+    if codec == "prores" and source.colour.size[1] % 2:  # only the slower encoder takes it, and rightly only as 4444
+        name, layout = "prores_ks", replace(layout, chroma_step=(1, 1))
     if layout.name in ("gbrp", "gbrap") and codec in ("h264", "ffv1"):
         name, pixel_format = "libx264rgb" if codec == "h264" else name, "bgra" if layout.has_alpha else "bgr0"
     else:
         layout = _nearest(layout, _layouts_of(codec))
         pixel_format = layout.name
-    if codec == "prores" and source.colour.size[1] % 2:
-        name = "prores_ks"  # three times slower, but it takes an odd width
     options = options | _profile(source, codec, layout) | _hdr_options(source, codec, options)
     return Encoder(container, codec, name, options, _tagged(source.colour, layout, codec), pixel_format)
 
@@ -187,7 +179,7 @@ def _tagged(source: Colour, layout: Layout, codec: str) -> Colour:
 def _profile(source: Video, codec: str, layout: Layout) -> dict[str, str]:
     full_chroma = layout.chroma_step == (1, 1)
     if codec == "prores":
-        kept = source.codec == codec and source.profile in _PRORES_PROFILES
+        kept = source.profile in (_PRORES_PROFILES[4:] if full_chroma else _PRORES_PROFILES[:4])
         return {"profile": str(_PRORES_PROFILES.index(source.profile if kept else "4444" if full_chroma else "HQ"))}
     if codec == "dnxhd":
         kept = source.profile in ("DNXHR LB", "DNXHR SQ")

@@ -1,7 +1,7 @@
 """What a movie holds."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -19,6 +19,7 @@ from drcn_engine.movies.source import damaged, open_movie, reading
 from drcn_engine.movies.timeline import Timeline, exact_rate, read_timeline, steady
 from drcn_engine.orientation import UPRIGHT, is_sideways, orientation_of
 
+_UNTAGGED = (0, UNSPECIFIED)  # 0 is reserved, but for the matrix of RGB
 _COVER_PICTURE = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
@@ -80,6 +81,7 @@ def probe(path: Path) -> Movie:
     """Raises InputError for a file that is missing, cut off or no movie."""
     with reading(path), open_movie(path) as container:
         stream = _picture_stream(path, container)
+        declared = stream.cctx.colorspace, stream.cctx.color_trc, stream.cctx.color_primaries  # decoding resets them
         first = next(container.decode(stream), None)
         if first is None:
             raise damaged(path, "no frame of it can be decoded")
@@ -88,7 +90,7 @@ def probe(path: Path) -> Movie:
         tags = [stream.metadata, container.metadata, *(track.metadata for track in container.streams.data)]
         timecodes = [text for found in tags for name, text in found.items() if name.lower() == "timecode"]
         video = Video(
-            _colour(path, first),
+            _colour(path, first, declared),
             read_timeline(path, stream, first),
             stream.cctx.codec.canonical_name,
             stream.cctx.profile or "",
@@ -115,9 +117,14 @@ def _picture_stream(path: Path, container: InputContainer) -> VideoStream:
     return max(readable, key=lambda stream: stream.cctx.width * stream.cctx.height)
 
 
-def _colour(path: Path, frame: av.VideoFrame) -> Colour:
+def _colour(path: Path, frame: av.VideoFrame, declared: Sequence[int]) -> Colour:
+    """The container's matrix, transfer and primaries count where the frame has none."""
     format = frame.format
     if format.is_bayer or "f16" in format.name or "f32" in format.name or frame.colorspace in UNSUPPORTED_MATRICES:
         raise InputError(f"{path} holds camera raw, floating-point or ICtCp samples. Export it as ProRes or as frames.")
-    tags = frame.colorspace, frame.color_range, frame.color_trc, frame.color_primaries, frame.chroma_location
-    return Colour(Layout.holding(format.name), (frame.height, frame.width), *tags)
+    matrix, transfer, primaries = (
+        outer if own in _UNTAGGED and outer not in _UNTAGGED else own
+        for own, outer in zip((frame.colorspace, frame.color_trc, frame.color_primaries), declared, strict=True)
+    )
+    layout, size = Layout.holding(format.name), (frame.height, frame.width)
+    return Colour(layout, size, matrix, frame.color_range, transfer, primaries, frame.chroma_location)

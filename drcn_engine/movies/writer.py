@@ -15,13 +15,14 @@ import numpy as np
 from av.codec.context import Flags
 from av.container import OutputContainer
 from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.movies import notes, seal, timecode
-from drcn_engine.movies.codecs import Encoder
-from drcn_engine.movies.colour import Colour, Values
+from drcn_engine.movies.codecs import Encoder, for_browsers
+from drcn_engine.movies.colour import SRGB_TRANSFER, Colour, Values
 from drcn_engine.movies.cursor import Cursor
 from drcn_engine.movies.probe import Movie, Video, probe
 from drcn_engine.movies.sound import Cut, add_track
@@ -30,6 +31,8 @@ from drcn_engine.movies.timeline import Timeline, steady
 from drcn_engine.orientation import UPRIGHT, upright
 
 Packets = Iterator["av.Packet[Any]"]
+
+_PRORES_TAGS = slice(22, 25)  # of a frame's bytes
 
 
 class Change(NamedTuple):
@@ -41,10 +44,27 @@ class Change(NamedTuple):
 
 def write_new(path: Path, video: Video, encoder: Encoder, pictures: Iterable[Sequence[Values]], note: str = "") -> None:
     """Each picture is (H, W) channels: grey, or R, G and B."""
+    _write_frames(path, video, encoder, (_frame_of(picture, encoder.colour) for picture in pictures), note)
+
+
+def write_for_browsers(path: Path, pictures: Iterator[NDArray[np.uint8]], fps: float) -> None:
+    """From (H, W, 3) sRGB pictures with even sides. They are within range, so FFmpeg's quicker conversion serves."""
+    first, scaler = next(pictures), VideoReformatter()
+    video = Video.of_pictures(first.shape[:2], 8, fps, SRGB_TRANSFER)
+    encoder = for_browsers(video)
+
+    def converted(picture: NDArray[np.uint8]) -> av.VideoFrame:
+        frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+        return scaler.reformat(frame, format=encoder.pixel_format, dst_colorspace="itu709", dst_color_range="MPEG")
+
+    _write_frames(path, video, encoder, map(converted, itertools.chain([first], pictures)), "")
+
+
+def _write_frames(path: Path, video: Video, encoder: Encoder, frames: Iterable[av.VideoFrame], note: str) -> None:
     counter = itertools.count()
-    frames = (_frame_of(picture, encoder.colour) for picture, _ in zip(pictures, counter, strict=False))
+    counted = (frame for frame, _ in zip(frames, counter, strict=False))
     with _writing(path, encoder, note) as output:
-        _mux(output, [_video_track(output, video, encoder, frames)])
+        _mux(output, [_video_track(output, video, encoder, counted)])
     _check_length(path, next(counter))
 
 
@@ -165,16 +185,18 @@ def _video_track(output: OutputContainer, video: Video, encoder: Encoder, frames
 
     def packets() -> Packets:
         for index, frame in enumerate(frames):
-            frame.colorspace, frame.color_trc, frame.color_primaries = encoder.frame_tags
-            frame.color_range = colour.range
+            frame.colorspace, frame.color_range = colour.matrix, colour.range
+            frame.color_trc, frame.color_primaries = colour.transfer, colour.primaries
             frame.pts, frame.time_base, frame.pict_type = timeline.times[index], timeline.tick, PictureType.NONE
-            yield from map(timed, stream.encode(frame))
-        yield from map(timed, stream.encode(None))
+            yield from map(finished, stream.encode(frame))
+        yield from map(finished, stream.encode(None))
 
-    def timed(packet: "av.Packet[Any]") -> "av.Packet[Any]":
+    def finished(packet: "av.Packet[Any]") -> "av.Packet[Any]":
         index = timeline.index_at(packet.pts)
         if index is not None:
             packet.duration = timeline.times[index + 1] - timeline.times[index]
+        if encoder.codec == "prores":  # the quick encoder writes 0 for every tag but a few
+            memoryview(packet)[_PRORES_TAGS] = bytes([colour.primaries, colour.transfer, colour.matrix])
         return packet
 
     return packets()

@@ -66,6 +66,19 @@ def test_an_edit_list_hides_the_frames_that_it_cuts(tmp_path, codec, pix_fmt):
     assert shuffled_reading(remux(whole, tmp_path / "trimmed.mov", shift=5)) == list(range(5, 30))
 
 
+def test_tags_that_only_the_container_has_are_read(tmp_path):
+    def tag(_, stream):
+        stream.cctx.color_trc = stream.cctx.color_primaries = 9
+
+    path = write_clip(tmp_path / "clip.mov", numbered(1), "prores_ks", "yuv422p10le", matrix=9, setup=tag)
+    content = bytearray(path.read_bytes())
+    header = content.index(b"icpf") + 18
+    content[header : header + 3] = bytes([2, 2, 2])
+    path.write_bytes(content)
+    colour = probe(path).video.colour
+    assert (colour.matrix, colour.primaries, colour.curve) == (9, 9, "log")
+
+
 def test_a_stream_cut_at_an_open_gop_starts_at_its_first_whole_frame(tmp_path):
     whole = write_clip(tmp_path / "whole.mkv", numbered(30), "libx265", x265="keyint=12:bframes=4:b-adapt=0")
     with av.open(str(whole)) as movie:

@@ -193,7 +193,7 @@ def test_pictures_become_the_usual_codec_of_each_container(tmp_path, name, bits,
     assert np.abs(read_clip(path) - pictures)[:, 12:].mean() < 0.006
 
 
-def test_prores_keeps_tags_that_only_its_container_can_hold(tmp_path):
+def test_prores_keeps_a_tag_that_its_encoder_does_not_know(tmp_path):
     video, path = Video.of_pictures((48, 64), 16, 25, transfer=13), tmp_path / "new.mov"
     write_new(path, video, choose_encoder(video, path), [list(numbered(1)[0].transpose(2, 0, 1))])
     assert described(path)[3:7] == (1, 1, 13, 1)
