@@ -60,7 +60,7 @@ def _open(path: Path, stamp: Stamp) -> _Opened:
         pixel_aspect=video.pixel_aspect,
         fps=float(video.timeline.rate),
     )
-    note = json.loads(movie.note) if movie.note else {"version": NOTE_VERSION, "records": []}
+    note: dict[str, Any] = json.loads(movie.note) if movie.note else {"version": NOTE_VERSION, "records": []}
     check_format(str(path), note["version"], NOTE_VERSION)
     reader = Reader(movie)
     _readers.add(reader)

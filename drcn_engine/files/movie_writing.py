@@ -48,7 +48,7 @@ class ToSrgb:
     def apply(self, light: NDArray[np.float32]) -> NDArray[np.float32]:
         light = np.clip(light @ self.to_rec709, 0, 1)
         curved = (1 + _SRGB_OFFSET) * light ** (1 / _SRGB_GAMMA) - _SRGB_OFFSET
-        return np.where(light > _SRGB_KNEE, curved, _SRGB_SLOPE * light)
+        return np.asarray(np.where(light > _SRGB_KNEE, curved, _SRGB_SLOPE * light), np.float32)
 
     def undo(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         curved = ((np.maximum(values, 0) + _SRGB_OFFSET) / (1 + _SRGB_OFFSET)) ** _SRGB_GAMMA

@@ -27,7 +27,7 @@ def without_ringing(matte: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def _is_real(values: NDArray[np.float32]) -> NDArray[np.bool_]:
     broad = cv2.morphologyEx((values > FAINT).view(np.uint8), cv2.MORPH_OPEN, np.ones((BROAD_PX, BROAD_PX), np.uint8))
-    count, labels = cv2.connectedComponents((values > NARROW).view(np.uint8))
-    is_bright = np.zeros(count, bool)
+    count, found = cv2.connectedComponents((values > NARROW).view(np.uint8))
+    labels, is_bright = np.asarray(found, np.int32), np.zeros(count, bool)
     is_bright[labels[values > BRIGHT]] = True
     return np.asarray(broad.view(bool) | is_bright.take(labels))

@@ -88,10 +88,10 @@ def prepared(job: Job, chunk: range | None, cache: Store) -> Iterator[tuple[Shot
                 shot = stack.enter_context(Shot(job, inputs, outputs, cache, problems.warnings))
 
         state_of = shot.verified_state if shot else lambda number: _state_of_any_job(outputs.paths[number])
-        files = {number: file_of(outputs.paths[number]) for number in numbers}
-        firsts = {files[number]: number for number in reversed(numbers)}  # a movie is judged once
+        written = {number: file_of(outputs.paths[number]) for number in numbers}
+        firsts = {written[number]: number for number in reversed(numbers)}  # a movie is judged once
         by_file = dict(zip(firsts, in_order(state_of, firsts.values(), IO_THREADS), strict=True))
-        states = {number: by_file[files[number]] for number in numbers}
+        states = {number: by_file[written[number]] for number in numbers}
         for refused in () if job.overwrite else _REFUSALS:
             if found := [n for n in numbers if states[n] == refused and (shot or n not in outputs.copies)]:
                 problems.errors.append(refusal(outputs.paths[found[0]], refused, found[1:]))
