@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from drcn_engine.fill.maps import Layout, Maps
-from drcn_engine.imaging import double, energy, unweighted, warp
+from drcn_engine.imaging import double, unweighted, warp
 from drcn_engine.motion.alignment import align
 from drcn_engine.scene.sources import Kind, is_kind
 
@@ -19,7 +19,7 @@ def shifts_of(layout: Layout, maps: Maps, target: Tensor, candidates: Tensor) ->
     """
     shifts, times = torch.zeros_like(maps.flow), layout.times(maps).clamp(-OLDEST, OLDEST)
     # A shadow on the ring must not drag what the camera alone has placed for good.
-    pinned = maps.rigid * (~is_kind(maps.source, Kind.PLATE) | (energy(maps.flow) == 0))
+    pinned = maps.rigid * ~is_kind(maps.source, Kind.PLATE)
     loose = ((1 - pinned) * (maps.source >= 0)).amax((0, 2, 3, 4)).tolist()
     nearest, invented = slice(0, 2), slice(-1, None)
     if len(loose) > 1 and any(loose[nearest]):

@@ -28,7 +28,8 @@ SHADING = 25  # what is broader than this is light and shade, and is not tracked
 LEAST_CORNERS = 10
 ON_PLANE = 0.5
 STILL = 0.25  # a corner that strays no further has not moved
-STILL_CAMERA = 0.06  # nor has a camera whose fit moves its corners this far
+CREEP = 1.0  # and one that strays no further may be moving with a camera that is all but still
+STILL_MARGIN, STILL_NOISE = 1.2, 0.015  # by which rest may fit such corners worse than a homography does
 STILL_SHARE = 0.3  # of the corners: with this many still, the others are on things that move
 PLANES = 3
 NEAR = 0.08  # of the longer side: how far from the hole a corner speaks for its surroundings
@@ -110,13 +111,22 @@ def _track(proxies: Sequence[NDArray[np.float16]]) -> Tracks | None:
 
 
 def _is_still(tracks: Tracks) -> bool:
-    moves = np.where(tracks.found[..., None], tracks.places - tracks.corners, 0)
-    judged = tracks.found[1:].mean(0) > 0.5
-    still = judged & (np.abs(moves).max((0, 2)) < STILL)
-    if still.sum() < max(LEAST_CORNERS, STILL_SHARE * judged.sum()):
+    """Unless a creep too slight to be another thing's motion fits the corners clearly better than rest does."""
+    last = int(np.flatnonzero(tracks.found.any(1))[-1])
+    corners, moves = tracks.corners, np.where(tracks.found[..., None], tracks.places - tracks.corners, 0)
+    furthest = np.abs(moves).max((0, 2))
+    if (tracks.found[last] & (furthest < STILL)).sum() < max(LEAST_CORNERS, STILL_SHARE * tracks.found[last].sum()):
         return False
-    drift = moves[:, still].sum(1) / np.maximum(tracks.found[:, still].sum(1), 1)[:, None]
-    return bool(np.abs(drift).max() < STILL_CAMERA and np.abs(moves[-1, still]).mean() < 2 * STILL_CAMERA)
+    slow = tracks.found[last] & (furthest < CREEP)
+    for t in np.flatnonzero(tracks.found[1:].any(1)) + 1:
+        used = slow & tracks.found[t]
+        if (matrix := _fit(corners[used], tracks.places[t, used])[0]) is not None:
+            at_rest, fitted = (
+                np.median(np.abs(guess - tracks.places[t, used])) for guess in (corners[used], _project(matrix, corners[used]))
+            )
+            if at_rest > STILL_MARGIN * fitted + STILL_NOISE:
+                return False
+    return True
 
 
 def _plane_of_hole(tracks: Tracks, hole: Mask) -> Mask:
