@@ -20,6 +20,7 @@ LEAST_SAMPLES = 3  # frames that must show a cell for its median to count
 NOISE = 0.0012
 TEXTURED = 0.004  # a slope, from one cell to the next, that can tell motions apart
 SLIP = 0.12  # cells by which the typical frame may be out of place
+CREEP = 0.08  # and from which its own flow is the better guide
 OWN_SLIP = 0.6  # and any one frame
 OTHER_COLOUR = 0.04
 OTHER_THING = 0.15  # more than a shadow's or a reflection's difference
@@ -38,7 +39,7 @@ class Median:
     image: Tensor  # (1, 4, h, w), masked
     detail: Tensor  # (1, 1, h, w)
     slope: Tensor  # (1, 1, h, w)
-    restless: Tensor  # (1, 1, h, w): 1 where the frames scatter
+    slip: Tensor  # (1, 1, h, w): by how many cells the typical frame is out of place
     hidden: Tensor  # (1, 1, h, w): 1 where no frame shows the cell
 
 
@@ -76,7 +77,7 @@ def median_of(samples: Tensor, flows: Tensor, reference: Tensor, space: WorkingS
     detail = _median(details, inner)
     scatter = blur(_median((details - detail).abs(), inner), 2)
     slope = blur(energy(torch.cat(gradients(detail), 1)).sqrt(), 2)
-    return Median(image, detail, slope, (scatter > NOISE + SLIP * slope) * known, 1 - count.sign())
+    return Median(image, detail, slope, ((scatter - NOISE) / (slope + 1e-6)).clamp(0, 1) * known, 1 - count.sign())
 
 
 def _districts(cells: Tensor) -> Tensor:
@@ -85,16 +86,16 @@ def _districts(cells: Tensor) -> Tensor:
 
 def judge_camera(median: Median, frames: Tensor, flows: Tensor, holes: Tensor, space: WorkingSpace) -> Verdict:
     """For (T, 4, h, w) masked images with their flows to the reference frame, and their (T, 1, h, w) holes."""
-    fields = torch.cat([median.image, median.detail, median.slope, median.restless, median.hidden], 1)
+    fields = torch.cat([median.image, median.detail, median.slope, median.slip, median.hidden], 1)
     moved = warp(fields.expand(len(frames), -1, -1, -1), flows, clamp=False)
-    usual, (detail, slope, restless, hidden) = moved[:, :4], moved[:, 4:].split(1, 1)
+    usual, (detail, slope, slip, hidden) = moved[:, :4], moved[:, 4:].split(1, 1)
     usual = relit(usual, light_change(usual, frames, frames[:, 3:], space), space)
     seen = solid(frames[:, 3:])
     both = seen * solid(usual[:, 3:])
     difference = blur((frames[:, :3] - usual[:, :3]) * both).abs().amax(1, keepdim=True)
     other_detail = blur((_detail(frames) - detail).abs() * solid(blur(both, 2)), 2) > 3 * NOISE + OWN_SLIP * slope
-    moving = both * ((restless > 0.5) | other_detail | (difference > OTHER_THING + 2 * slope))
-    foreign = both * (difference > OTHER_COLOUR + 2 * slope) * (restless < 0.5)
+    moving = both * ((slip > SLIP) | other_detail | (difference > OTHER_THING + 2 * slope))
+    foreign = both * (difference > OTHER_COLOUR + 2 * slope) * (slip < OWN_SLIP)
     steady = (both - moving) * (slope / TEXTURED).clamp(PLAIN_VOTE, 1)
 
     ring = dilate(_districts(holes).sign(), 1)
@@ -109,7 +110,7 @@ def judge_camera(median: Median, frames: Tensor, flows: Tensor, holes: Tensor, s
     undisturbed = (disturbed.amax() < UNDISTURBED) & ((holes * (1 - rigid)).amax() == 0)
     around = push_pull(_districts(foreign) / _districts(seen).clamp_min(1e-3), _districts(seen))
     foreign = torch.lerp(F.interpolate(around, size_of(seen), mode="nearest"), dilate(foreign, 1), seen)
-    return Verdict(dilate(moving, 1), foreign * rigid, rigid, undisturbed)
+    return Verdict(dilate(moving.maximum(both * (slip > CREEP)), 1), foreign * rigid, rigid, undisturbed)
 
 
 def steadied(flows: Tensor, camera: Tensor, moving: Tensor, seen: Tensor, rigid: Tensor) -> Tensor:

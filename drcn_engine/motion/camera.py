@@ -3,8 +3,9 @@
 Each frame of a run is matched directly with the first, so errors do not build up from frame to frame.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
@@ -27,12 +28,12 @@ WINDOW = 13
 SHADING = 25  # what is broader than this is light and shade, and is not tracked
 LEAST_CORNERS = 10
 ON_PLANE = 0.5
-STILL = 0.25  # a corner that strays no further has not moved
-CREEP = 1.0  # and one that strays no further may be moving with a camera that is all but still
-STILL_MARGIN, STILL_NOISE = 1.2, 0.015  # by which rest may fit such corners worse than a homography does
-STILL_SHARE = 0.3  # of the corners: with this many still, the others are on things that move
+SAME_PLANE = 0.3  # over a whole run
+EXACT = 0.06
+REST_BONUS = 1.25  # a fit always takes up some noise, so rest wins unless it is clearly worse
 PLANES = 3
-NEAR = 0.08  # of the longer side: how far from the hole a corner speaks for its surroundings
+NEAR = 0.06  # of the longer side: how far from the hole a corner speaks for its surroundings
+FAR_WEIGHT = 0.3
 PROXY_TO_CELLS = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
 
 
@@ -59,10 +60,10 @@ def _project(matrix: NDArray[Any], points: Points) -> Points:
     return np.asarray(cv2.perspectiveTransform(points[None], matrix)[0], np.float32)
 
 
-def _fit(first: Points, second: Points) -> tuple[NDArray[np.float64] | None, Mask]:
+def _fit(first: Points, second: Points, tolerance: float = ON_PLANE) -> tuple[NDArray[np.float64] | None, Mask]:
     """The homography that most pairs follow, and those pairs."""
     if len(first) >= LEAST_CORNERS:
-        matrix, inliers = cv2.findHomography(first, second, cv2.RANSAC, ON_PLANE, maxIters=200)
+        matrix, inliers = cv2.findHomography(first, second, cv2.RANSAC, tolerance, maxIters=200)
         if matrix is not None and inliers.sum() >= LEAST_CORNERS and 0.25 < np.linalg.det(matrix) < 4:
             return np.asarray(matrix, np.float64), inliers[:, 0] > 0
     return None, np.zeros(len(first), bool)
@@ -107,60 +108,53 @@ def _track(proxies: Sequence[NDArray[np.float16]]) -> Tracks | None:
         rough.append(guess if matrix is None else matrix)
         places.append(place)
         found.append(sound & (matrix is not None))
-    return Tracks(corners, np.stack(places), np.stack(found), np.stack(rough))
+    return Tracks(corners, np.nan_to_num(np.stack(places)), np.stack(found), np.stack(rough))
 
 
-def _is_still(tracks: Tracks) -> bool:
-    """Unless a creep too slight to be another thing's motion fits the corners clearly better than rest does."""
+def _poses(tracks: Tracks, members: Mask) -> Matrices:
+    """From the first frame to each, by these corners."""
+    poses = tracks.rough.copy()
+    for t in range(1, len(poses)):
+        used = members & tracks.found[t]
+        if (matrix := _simplest(tracks.corners[used], tracks.places[t, used])) is not None:
+            poses[t] = matrix
+    return poses
+
+
+def _planes(tracks: Tracks) -> Iterator[Mask]:
+    """The corners of the largest planes."""
     last = int(np.flatnonzero(tracks.found.any(1))[-1])
-    corners, moves = tracks.corners, np.where(tracks.found[..., None], tracks.places - tracks.corners, 0)
-    furthest = np.abs(moves).max((0, 2))
-    if (tracks.found[last] & (furthest < STILL)).sum() < max(LEAST_CORNERS, STILL_SHARE * tracks.found[last].sum()):
-        return False
-    slow = tracks.found[last] & (furthest < CREEP)
-    for t in np.flatnonzero(tracks.found[1:].any(1)) + 1:
-        used = slow & tracks.found[t]
-        if (matrix := _fit(corners[used], tracks.places[t, used])[0]) is not None:
-            at_rest, fitted = (
-                np.median(np.abs(guess - tracks.places[t, used])) for guess in (corners[used], _project(matrix, corners[used]))
-            )
-            if at_rest > STILL_MARGIN * fitted + STILL_NOISE:
-                return False
-    return True
-
-
-def _plane_of_hole(tracks: Tracks, hole: Mask) -> Mask:
-    """The corners of the largest plane, unless another has twice its support around the (h, w) hole."""
-    last = int(np.flatnonzero(tracks.found.any(1))[-1])
-    x, y = (tracks.corners // 2).astype(int).T
-    distance = 2 * cv2.distanceTransform((~hole).view(np.uint8), cv2.DIST_L1, 3)[y, x]
-    near = distance < NEAR * 2 * max(hole.shape)
-    left, planes = tracks.found[last].copy(), []
+    left = tracks.found[last].copy()
     for _ in range(PLANES):
         members = np.zeros_like(left)
-        members[left] = _fit(tracks.corners[left], tracks.places[last, left])[1]
-        planes.append(members)
+        members[left] = _fit(tracks.corners[left], tracks.places[last, left], SAME_PLANE)[1]
+        if members.any():
+            yield members
         left &= ~members
-    nearest = max(planes, key=lambda members: int((members & near).sum()))
-    return nearest if (nearest & near).sum() > 2 * (planes[0] & near).sum() + LEAST_CORNERS else planes[0]
+
+
+def _support(tracks: Tracks, poses: Matrices, weights: NDArray[np.float64]) -> float:
+    """How many corners follow these poses exactly. A loose fit would let a slow subject drag the camera."""
+    misses = np.stack([_project(pose, tracks.corners) for pose in poses]) - tracks.places
+    return float((tracks.found[1:] * weights / (1 + np.square(misses[1:] / EXACT).sum(2))).sum())
 
 
 def track_camera(proxies: Sequence[NDArray[np.float16]], hole: Mask) -> tuple[Matrices, Mask]:
     """For the T steps between T + 1 proxies: their homographies in cells, and whether each was measured.
 
-    `hole` is (h, w): the cells that are to be filled on any of these frames.
+    The camera is at rest, or follows one plane: whichever more corners support, and most of all those near the
+    (h, w) `hole`, which are the cells to be filled on any of these frames.
     """
-    count, tracks = len(proxies) - 1, _track(proxies)
+    rest, tracks = np.tile(np.eye(3), (len(proxies), 1, 1)), _track(proxies)
     if tracks is None:
-        return np.tile(np.eye(3), (count, 1, 1)), np.zeros(count, bool)
-    measured = tracks.found.any(1)
-    if _is_still(tracks):
-        return np.tile(np.eye(3), (count, 1, 1)), measured[1:] & measured[:-1]
-    members, poses = _plane_of_hole(tracks, hole), tracks.rough.copy()
-    for t in range(1, count + 1):
-        used = members & tracks.found[t]
-        if (matrix := _simplest(tracks.corners[used], tracks.places[t, used])) is not None:
-            poses[t] = matrix
+        return rest[1:], np.zeros(len(proxies) - 1, bool)
+    x, y = (tracks.corners // 2).astype(int).T
+    distance = cv2.distanceTransform((~hole).view(np.uint8), cv2.DIST_L1, 3)[y, x].astype(np.float64)
+    weights = FAR_WEIGHT + 1 / (1 + (distance / (NEAR * max(hole.shape))) ** 2)
+    options = [_poses(tracks, members) for members in _planes(tracks)]
+    poses, measured = max(options, key=partial(_support, tracks, weights=weights), default=rest), tracks.found.any(1)
+    if REST_BONUS * _support(tracks, rest, weights) >= _support(tracks, poses, weights):
+        return rest[1:], measured[1:] & measured[:-1]
     poses = PROXY_TO_CELLS @ poses @ np.linalg.inv(PROXY_TO_CELLS)
     return poses[1:] @ np.linalg.inv(poses[:-1]), measured[1:] & measured[:-1]
 
