@@ -30,6 +30,11 @@ def in_pieces(work: Callable[..., Tensor], count: int, *batches: Tensor) -> Tens
     return torch.cat(parts) if len(parts) > 1 else parts[0]
 
 
+def columns(field: Tensor, numbers: Tensor) -> Tensor:
+    """`field[..., numbers]`, which on a CPU is several times faster from a matrix."""
+    return field.reshape(-1, field.shape[-1]).index_select(1, numbers).view(*field.shape[:-1], len(numbers))
+
+
 def size_of(image: Tensor) -> Size:
     return image.shape[-2], image.shape[-1]
 
@@ -103,6 +108,13 @@ def blur(image: Tensor, times: int = 1) -> Tensor:
 
 def halve_and_blur(image: Tensor) -> Tensor:
     return filtered(image, _halve_and_blur)
+
+
+def shrink(image: Tensor) -> Tensor:
+    """A masked image's next pyramid level. Thin holes heal, since half of a cell is enough to know its colour."""
+    seen = image[:, -1:]
+    colour, seen = reduce(image[:, :-1] * seen), reduce(seen)
+    return torch.cat([colour / seen.clamp_min(1e-4), (seen * 4 - 2).clamp_(0, 1)], 1)
 
 
 @constant

@@ -13,7 +13,6 @@ from torch import Tensor
 
 from drcn_engine.device import download, upload
 from drcn_engine.footage import Mask, Motion
-from drcn_engine.imaging import halve, unweighted
 from drcn_engine.motion.background import judge_camera, median_of
 from drcn_engine.motion.camera import Matrices, camera_flows, track_camera
 from drcn_engine.scene.pictures import Pictures
@@ -21,6 +20,7 @@ from drcn_engine.storage.entries import Entry
 
 BLOCK = 8  # steps
 WITNESSES = 9  # frames in a median
+LEAST_SUPPORT = 0.2
 WITNESS_BLOCKS = 2  # on each side of a block, from which they come
 
 
@@ -28,6 +28,7 @@ WITNESS_BLOCKS = 2  # on each side of a block, from which they come
 class Moves(Entry):
     matrices: Matrices  # (T, 3, 3): each step's homography, in cells
     measured: Mask  # (T,)
+    plausible: Mask  # (): whether enough of the corners near the hole follow it for a closer look
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,12 @@ class Camera:
         frames = self.frames_of(block)
         if self.motion in ("locked", "free"):
             count = len(frames) - 1
-            return Moves(np.tile(np.eye(3), (count, 1, 1)), np.full(count, self.motion == "locked"))
+            return Moves(np.tile(np.eye(3), (count, 1, 1)), np.full(count, self.motion == "locked"), np.array(False))
 
         def track() -> Moves:
             proxies = [self.pictures.proxy(index).image for index in frames]
-            return Moves(*track_camera(proxies, np.asarray(self.holes_of(frames).any((0, 1)))))
+            matrices, measured, support = track_camera(proxies, np.asarray(self.holes_of(frames).any((0, 1))))
+            return Moves(matrices, measured, np.array(measured.mean() >= 0.5 and support > LEAST_SUPPORT))
 
         return self.pictures.entries.get(self.pictures.key("camera", frames[0], frames[-1]), Moves, track)
 
@@ -96,23 +98,19 @@ class Camera:
             poses[step] = np.linalg.inv(moves.matrices[step % BLOCK]) @ poses[step + 1]
         return poses
 
-    def _on_cells(self, indices: range | list[int]) -> Tensor:
-        image = halve(self.pictures.proxies(indices))
-        return torch.cat([unweighted(image)[:, :3], image[:, 3:]], 1)
-
     def _test(self, block: int) -> Rigidity:
         frames, pictures = self.frames_of(block), self.pictures
         forced = self.motion in ("locked", "planar")
         everywhere = np.full((1, 1, *pictures.grid.cells), forced)
         nowhere = np.zeros((len(frames), 1, *pictures.grid.cells), bool)
-        if not forced and self.moves(block).measured.mean() < 0.5:
+        if not forced and not self.moves(block).plausible:
             return Rigidity(nowhere, nowhere, everywhere, np.array(False))
         poses, middle = self._poses(block), len(frames) // 2
         to_first = np.linalg.inv(poses[frames[middle]])
         witnesses = np.unique(np.linspace(min(poses), max(poses), WITNESSES).round().astype(int)).tolist()
-        own = self._on_cells(frames)
+        own = pictures.on_cells(frames)[0]
         outwards = self._flows(np.stack([poses[index] @ to_first for index in witnesses]))
-        median = median_of(self._on_cells(witnesses), outwards, own[middle : middle + 1], pictures.space)
+        median = median_of(pictures.on_cells(witnesses)[0], outwards, own[middle : middle + 1], pictures.space)
         inwards = self._flows(np.linalg.inv(np.stack([poses[index] @ to_first for index in frames])))
         holes = upload(self.holes_of(frames), pictures.device).float()
         verdict = judge_camera(median, own, inwards, holes, pictures.space)

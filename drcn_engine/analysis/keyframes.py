@@ -15,7 +15,7 @@ from drcn_engine.analysis.points import Found, Points, travel
 from drcn_engine.analysis.tracing import CLEAR, NEAREST_STILLS, PARTLY, sought_of, usable
 from drcn_engine.device import download, upload
 from drcn_engine.footage import Mask
-from drcn_engine.imaging import dilate, halve
+from drcn_engine.imaging import columns, dilate, halve
 from drcn_engine.scene.grid import Size
 from drcn_engine.scene.sources import Kind, source_of
 from drcn_engine.scene.trace import Cells, Sightings
@@ -74,7 +74,7 @@ def pull_from_keyframes(motion: ShotMotion, gap: Gap, keys: Sequence[int], ring:
             shown = shown * torch.lerp(torch.ones_like(far), points.read(invented), far)
         shown = shown * arrived
         taken = (shown > PARTLY) * wanted
-        found = found.taking(source_of(index, Kind.KEYFRAME), points, shown, taken.index_select(2, anchor))
+        found = found.taking(source_of(index, Kind.KEYFRAME), points, shown, columns(taken, anchor))
         wanted = wanted - taken
         if not (wanted * missing).any():
             break

@@ -1,6 +1,5 @@
 """One block of a shot's motion, light and cuts, as far as the pictures show them."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +10,11 @@ from torch import Tensor
 from drcn_engine.analysis.camera import Camera
 from drcn_engine.device import download, upload
 from drcn_engine.footage import Mask
-from drcn_engine.imaging import erode, halve, solid, warp, weighted_mean
+from drcn_engine.imaging import erode, halve, shrink, solid, warp, weighted_mean
 from drcn_engine.motion.background import steadied
 from drcn_engine.motion.carry import describe
 from drcn_engine.motion.cuts import BLANK_CONTRAST, contrast_of, is_cut
-from drcn_engine.motion.flow import Flows, estimate, grey, origins_of, shrink
+from drcn_engine.motion.flow import Flows, estimate, origins_of
 from drcn_engine.motion.light import light_change, relit
 from drcn_engine.scene.pictures import Pictures
 from drcn_engine.storage.entries import Entry
@@ -56,28 +55,24 @@ class Marks:
         return cls(*stack.split(1, 1))
 
 
-def _images(pictures: Pictures, frames: range) -> tuple[Tensor, Tensor, Tensor]:
-    """Masked images, grey at the proxies' size and in colour on cells; and the share of each cell that is seen."""
-    fine, colour, seen = [], [], []
-    run = max(1, MATCHED_BATCHES * pictures.batching.cells // math.prod(pictures.grid.cells))
-    for first in range(0, len(frames), run):
-        proxies = pictures.proxies(frames[first : first + run])
-        whole = proxies[:, 3:].floor()
-        guard = erode(whole, 1)  # against the fringe that a tight matte leaves
-        guarded = torch.cat([proxies[:, :3], guard], 1)
-        fine.append(grey(guarded) * guard)
-        colour.append(shrink(guarded))
-        seen.append(halve(whole))
-    return torch.cat(fine), torch.cat(colour), torch.cat(seen)
+def _fine(pictures: Pictures, frames: range, rows: slice, columns: slice) -> Tensor:
+    """Grey masked images of part of some proxies."""
+    proxies = upload(np.stack([pictures.proxy(index).image[:, rows, columns] for index in frames]), pictures.device)
+    colour, share = proxies.float().split(3, 1)
+    guard = erode(share.floor(), 1)  # against the fringe that a tight matte leaves
+    return torch.cat([colour.mean(1, keepdim=True) * guard, guard], 1)
 
 
-def _flows(camera: Camera, block: int, fine: Tensor, images: Tensor) -> Flows:
+def _flows(camera: Camera, block: int, images: Tensor) -> Flows:
     """The camera's motion, unless the pictures prove it wrong."""
     pictures, rigidity, by_camera = camera.pictures, camera.rigidity(block), camera.flows(block)
     seen = origins_of(images[:, 3:])
     if rigidity.undisturbed:
         return Flows(by_camera, solid(seen))
-    flows = estimate(fine, images, MATCHED_BATCHES * pictures.batching.cells)
+    frames = camera.frames_of(block)
+    flows = estimate(
+        lambda span, *window: _fine(pictures, frames[span], *window), images, MATCHED_BATCHES * pictures.batching.cells
+    )
     flow = flows.flow
     if rigidity.rigid.any():
         moving, rigid = (upload(mask, pictures.device).float() for mask in (rigidity.moving, rigidity.rigid))
@@ -91,8 +86,8 @@ def _flows(camera: Camera, block: int, fine: Tensor, images: Tensor) -> Flows:
 
 def measure(camera: Camera, block: int) -> Measured:
     pictures, space = camera.pictures, camera.pictures.space
-    fine, images, seen = _images(pictures, camera.frames_of(block))
-    flows, count = _flows(camera, block, fine, images), len(images) - 1
+    images, seen = pictures.on_cells(camera.frames_of(block))
+    flows, count = _flows(camera, block, images), len(images) - 1
 
     small, small_flows = shrink(images), Flows(halve(flows.flow) / 2, halve(flows.trust))
     before, after = small[:-1], warp(small[1:], small_flows.flow[:count], clamp=False)

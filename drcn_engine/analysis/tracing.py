@@ -17,7 +17,7 @@ from drcn_engine.analysis.motion import JUDGED, ShotMotion
 from drcn_engine.analysis.points import Found, Points, travel
 from drcn_engine.device import upload
 from drcn_engine.fields import Fields
-from drcn_engine.imaging import halve
+from drcn_engine.imaging import columns, halve
 from drcn_engine.scene.sources import NO_SOURCE, Kind, Sources, index_of, source_of
 from drcn_engine.scene.trace import Cells
 
@@ -120,7 +120,7 @@ def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, dir
                 continue
         points, index = moved, index + stride
         # A ring cell follows its anchor's source: only then does its mismatch speak for the hole.
-        wanted = sought.needs.sign().index_select(2, sought.anchor)
+        wanted = columns(sought.needs.sign(), sought.anchor)
         first_part = (shown > PARTLY) * (found.source < 0) * sought.in_hole
         found = found.taking(source_of(index, Kind.PLATE), points, shown, wanted * clear.maximum(first_part))
         sought = dataclasses.replace(sought, needs=(sought.needs - clear).clamp_min_(0))
@@ -138,7 +138,7 @@ def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, dir
 
 
 def _kept(fields: Kept, kept: Tensor) -> Kept:
-    return fields.map(lambda field: field.index_select(-1, kept))
+    return fields.map(lambda field: columns(field, kept))
 
 
 def _renumbered(sought: Sought, kept: Tensor) -> Sought:
@@ -167,7 +167,7 @@ def _with_clean_frames(motion: ShotMotion, cells: Cells, frames: range, sides: l
         for index in indices[: NEAREST_STILLS + sum(index in frames for index in indices)]:
             age = (index - start.frame).abs()
             nearer = (age <= _ages(sides[side], start)) & (start.frame < index if side else start.frame >= index)
-            nearer = nearer.index_select(2, anchor)
+            nearer = columns(nearer, anchor)
             if nearer.any():
                 source = source_of(index, Kind.CLEAN_FRAME)
                 points, arrived = travel(motion, start, frames, index)
@@ -184,7 +184,7 @@ def trace(motion: ShotMotion, cells: Cells, frames: range, hypotheses: int, reac
     if reach and motion.steps and len(cells):
         sought = sought_of(motion, cells, frames, hypotheses)
         sides = [_sweep(motion, start, sought, frames, direction, reach) for direction in (-1, 1)]
-        ages = [_ages(side, start).index_select(2, sought.anchor) for side in sides]
+        ages = [columns(_ages(side, start), sought.anchor) for side in sides]
         nearest = ages[0][JUDGED].minimum(ages[1][JUDGED]).maximum(torch.ones_like(start.frame))
         oldest = FAR_OLDER[0] * nearest + FAR_OLDER[1]
         sides = [side.without((age > oldest).float()) for side, age in zip(sides, ages, strict=True)]

@@ -10,7 +10,7 @@ from torch import Tensor
 from drcn_engine.device import upload
 from drcn_engine.fields import Fields
 from drcn_engine.fill.tiles import Tile
-from drcn_engine.imaging import coordinates, sample, size_of
+from drcn_engine.imaging import columns, coordinates, sample, size_of
 from drcn_engine.scene.grid import Size
 from drcn_engine.scene.sources import NO_SOURCE, index_of
 from drcn_engine.scene.trace import Trace
@@ -64,7 +64,7 @@ def lay_out(trace: Trace, tiles: Sequence[Tile], size: Size, device: torch.devic
 
     def on_tiles(field: np.typing.NDArray[np.float32], nothing: float = 0) -> Tensor:
         values = upload(np.pad(field[used], [(0, 0), (0, 0), (0, 1)], constant_values=nothing), device)
-        return values.index_select(2, rows).unflatten(2, numbers.shape).permute(2, 0, 1, 3, 4).contiguous()
+        return columns(values, rows).unflatten(2, numbers.shape).permute(2, 0, 1, 3, 4).contiguous()
 
     fields = sightings.flow, sightings.light, sightings.strain, sightings.rigid
     maps = Maps(on_tiles(sightings.source, NO_SOURCE), *map(on_tiles, fields))

@@ -45,6 +45,6 @@ def hide_seams(picture: Tensor, source: Tensor, error: Tensor, cell: int) -> Ten
     down, across = _ramps(picture, source, error, cell), _ramps(picture.mT, source.mT, error.mT, cell).mT
     # Together these equal a box blur of the steps alone, less the steps.
     around = F.pad(down, (REACH, REACH, 0, 0), mode="replicate").unfold(3, 2 * REACH + 1, 1)
-    picture = (around @ _sharing(cell, picture.device)).flatten(3).add_(picture)
+    picture = (around.contiguous() @ _sharing(cell, picture.device)).flatten(3).add_(picture)
     picture.unflatten(2, (-1, cell)).add_(across.contiguous()[:, :, :, None])
     return picture

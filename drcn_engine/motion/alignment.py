@@ -5,8 +5,8 @@ import itertools
 import torch
 from torch import Tensor
 
-from drcn_engine.imaging import blur, double, halve, push_pull, size_of, warp
-from drcn_engine.motion.flow import for_slopes, grey, shrink
+from drcn_engine.imaging import blur, double, halve, push_pull, shrink, size_of, warp
+from drcn_engine.motion.flow import for_slopes, grey
 from drcn_engine.motion.matching import Equations, normal_equations, relax
 
 TURNS = (1, 3)  # on each level, finest first

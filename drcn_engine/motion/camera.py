@@ -29,7 +29,7 @@ SHADING = 25  # what is broader than this is light and shade, and is not tracked
 LEAST_CORNERS = 10
 ON_PLANE = 0.5
 SAME_PLANE = 0.3  # over a whole run
-EXACT = 0.06
+EXACT = 0.06  # a looser fit would let a slow subject drag the camera
 REST_BONUS = 1.25  # a fit always takes up some noise, so rest wins unless it is clearly worse
 PLANES = 3
 NEAR = 0.06  # of the longer side: how far from the hole a corner speaks for its surroundings
@@ -133,30 +133,32 @@ def _planes(tracks: Tracks) -> Iterator[Mask]:
         left &= ~members
 
 
-def _support(tracks: Tracks, poses: Matrices, weights: NDArray[np.float64]) -> float:
-    """How many corners follow these poses exactly. A loose fit would let a slow subject drag the camera."""
+def _support(tracks: Tracks, poses: Matrices, weights: NDArray[np.float64], tolerance: float = EXACT) -> float:
+    """The share of the corners that follow these poses."""
     misses = np.stack([_project(pose, tracks.corners) for pose in poses]) - tracks.places
-    return float((tracks.found[1:] * weights / (1 + np.square(misses[1:] / EXACT).sum(2))).sum())
+    votes = tracks.found[1:] * weights
+    return float((votes / (1 + np.square(misses[1:] / tolerance).sum(2))).sum() / (votes.sum() + 1e-9))
 
 
-def track_camera(proxies: Sequence[NDArray[np.float16]], hole: Mask) -> tuple[Matrices, Mask]:
-    """For the T steps between T + 1 proxies: their homographies in cells, and whether each was measured.
+def track_camera(proxies: Sequence[NDArray[np.float16]], hole: Mask) -> tuple[Matrices, Mask, float]:
+    """For the T steps between T + 1 proxies: their homographies in cells, whether each was measured, and their support.
 
     The camera is at rest, or follows one plane: whichever more corners support, and most of all those near the
     (h, w) `hole`, which are the cells to be filled on any of these frames.
     """
     rest, tracks = np.tile(np.eye(3), (len(proxies), 1, 1)), _track(proxies)
     if tracks is None:
-        return rest[1:], np.zeros(len(proxies) - 1, bool)
+        return rest[1:], np.zeros(len(proxies) - 1, bool), 0
     x, y = (tracks.corners // 2).astype(int).T
     distance = cv2.distanceTransform((~hole).view(np.uint8), cv2.DIST_L1, 3)[y, x].astype(np.float64)
     weights = FAR_WEIGHT + 1 / (1 + (distance / (NEAR * max(hole.shape))) ** 2)
     options = [_poses(tracks, members) for members in _planes(tracks)]
     poses, measured = max(options, key=partial(_support, tracks, weights=weights), default=rest), tracks.found.any(1)
     if REST_BONUS * _support(tracks, rest, weights) >= _support(tracks, poses, weights):
-        return rest[1:], measured[1:] & measured[:-1]
+        return rest[1:], measured[1:] & measured[:-1], _support(tracks, rest, weights, SAME_PLANE)
+    support = _support(tracks, poses, weights, SAME_PLANE)
     poses = PROXY_TO_CELLS @ poses @ np.linalg.inv(PROXY_TO_CELLS)
-    return poses[1:] @ np.linalg.inv(poses[:-1]), measured[1:] & measured[:-1]
+    return poses[1:] @ np.linalg.inv(poses[:-1]), measured[1:] & measured[:-1], support
 
 
 def camera_flows(matrices: Matrices, size: Size, device: torch.device) -> Tensor:

@@ -4,12 +4,16 @@ A run of T + 1 frames has 2T flows, batched as all those there and then all thos
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from drcn_engine.fields import Fields
 from drcn_engine.imaging import (
+    Size,
     blur,
     constant,
     double,
@@ -20,7 +24,7 @@ from drcn_engine.imaging import (
     in_pieces,
     neighbours,
     push_pull,
-    reduce,
+    shrink,
     size_of,
     solid,
     warp,
@@ -33,13 +37,13 @@ COARSEST = 24  # along the longer side of the level that is searched exhaustivel
 SEARCH = tuple((x, y) for x in range(-3, 4) for y in range(-2, 3) if x or y)
 NUDGES = ((2, 0), (-2, 0), (0, 2), (0, -2))
 BORROWED_FROM = 4
-SURROUNDINGS = 20  # of the hole, which the finest level covers
+SURROUNDINGS = 20  # of the hole, which the finer levels cover
 FAR_WEIGHT = 0.03  # in a plane's fit, of cells far from the hole
 OFF_PLANE = 0.58  # a vector this far from the plane's reaches half as far into the hole
 ROUND_TRIP, ROUND_TRIP_SHARE = 0.5, 0.1  # a trusted flow is undone to within this, and this share of its length
 STIFFNESS = 0.07
 SWEEPS = 5
-COARSE_TURNS = 2
+COARSE_TURNS = 3
 TEXTURED = 8.0  # cells whose normal equations weigh less than this follow their surroundings
 
 
@@ -47,6 +51,19 @@ TEXTURED = 8.0  # cells whose normal equations weigh less than this follow their
 class Flows:
     flow: Tensor  # (2T, 2, h, w), completed inside the holes
     trust: Tensor  # (2T, 1, h, w): 1 where it was measured
+
+
+@dataclass(frozen=True)
+class Level(Fields):
+    """`Flows` on one level of the pyramid, and the flows of their dominant planes."""
+
+    flow: Tensor
+    trust: Tensor
+    plane: Tensor
+
+    def doubled(self, size: Size) -> tuple[Tensor, ...]:
+        """The flow, the plane and the trust on the next finer level."""
+        return double(torch.cat([2 * self.flow, 2 * self.plane, self.trust], 1), size).split(2, 1)
 
 
 def origins_of(frames: Tensor) -> Tensor:
@@ -57,13 +74,6 @@ def origins_of(frames: Tensor) -> Tensor:
 def opposite(batch: Tensor) -> Tensor:
     """For each flow, what belongs to the flow the other way."""
     return batch.roll(len(batch) // 2, 0)
-
-
-def shrink(image: Tensor) -> Tensor:
-    """A masked image's next pyramid level. Thin holes heal, since half of a cell is enough to know its colour."""
-    seen = image[:, -1:]
-    colour, seen = reduce(image[:, :-1] * seen), reduce(seen)
-    return torch.cat([colour / seen.clamp_min(1e-4), (seen * 4 - 2).clamp_(0, 1)], 1)
 
 
 def grey(image: Tensor) -> Tensor:
@@ -135,64 +145,64 @@ def _improve(a: Tensor, fine: Tensor, guesses: Tensor, plane: Tensor, turns: int
     return flow, equations.squares.sum(1, keepdim=True) / TEXTURED
 
 
-def _coarse(levels: list[Tensor], cells: int) -> tuple[Flows, Tensor]:
-    """The flows of `levels[1]` and their planes, from the top down."""
-    plane = flow = torch.zeros_like(origins_of(levels[-1])[:, :2])
-    for level in range(len(levels) - 1, 0, -1):
-        a = origins_of(levels[level])
-        seen = a[:, 3:]
-        if level == len(levels) - 1:
-            guesses = flow[:, :, None] + _vectors(((0, 0), *SEARCH), a.device)
-        else:
-            flow, plane = (double(2 * field, size_of(a)) for field in (flow, plane))
-            still, nudged = torch.zeros_like(flow[:, :, None]), flow[:, :, None] + _vectors(NUDGES, a.device)
-            guesses = torch.cat([_borrowed(flow, plane), still, nudged], 2)
-        flow, texture = _improve(a, levels[level - 1], guesses, plane, COARSE_TURNS + (level > 1), cells)
-        trust = trusted(flow, seen)
-        plane = fit_plane(flow, trust * texture / (texture + 1) * nearness(seen))
-        flow = complete(flow, trust * texture.clamp(0, 1), plane)
-    return Flows(flow, trust), plane
+def _guesses(flow: Tensor, plane: Tensor) -> Tensor:
+    still, nudged = torch.zeros_like(flow[:, :, None]), flow[:, :, None] + _vectors(NUDGES, flow.device)
+    return torch.cat([_borrowed(flow, plane), still, nudged], 2)
 
 
-def _finest(fine: Tensor, frames: Tensor, coarse: Flows, plane: Tensor, cells: int) -> Flows:
-    """This level is most of the cost, and only the hole's surroundings need it."""
+def _whole(fine: Tensor, frames: Tensor, coarse: Level | None, cells: int) -> Level:
+    """A level over the whole frame. The coarsest is searched."""
+    a = origins_of(frames)
+    seen = a[:, 3:]
+    if coarse:
+        flow, plane, _ = coarse.doubled(size_of(a))
+        guesses = _guesses(flow, plane)
+    else:
+        plane = torch.zeros_like(a[:, :2])
+        guesses = plane[:, :, None] + _vectors(((0, 0), *SEARCH), a.device)
+    flow, texture = _improve(a, fine, guesses, plane, COARSE_TURNS, cells)
+    trust = trusted(flow, seen)
+    plane = fit_plane(flow, trust * texture / (texture + 1) * nearness(seen))
+    return Level(complete(flow, trust * texture.clamp(0, 1), plane), trust, plane)
+
+
+def _near_hole(
+    fine: Callable[[slice, slice], Tensor], frames: Tensor, coarse: Level, finest: bool, cells: int
+) -> Level:
+    """The two finest levels are most of the cost, and only the hole's surroundings need them."""
     seen = origins_of(frames[:, 3:])
-    fields = torch.cat([2 * coarse.flow, 2 * plane, coarse.trust], 1)
-    flow, plane, trust = double(fields, size_of(seen)).split(2, 1)
+    flow, plane, trust = coarse.doubled(size_of(seen))
     trust *= seen
     rows, columns = extent(1 - seen, SURROUNDINGS + int((flow.abs() * (1 - seen)).amax()), 4)
-    part = (..., rows, columns)
-    fine = fine[..., 2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
-    guesses = _borrowed(flow[part], plane[part])
-    near, texture = _improve(origins_of(frames[part]), fine, guesses, plane[part], 1, cells)
+    part, window = (..., rows, columns), (slice(2 * span.start, 2 * span.stop) for span in (rows, columns))
+    guesses = (_borrowed if finest else _guesses)(flow[part], plane[part])
+    near, texture = _improve(origins_of(frames[part]), fine(*window), guesses, plane[part], 1 if finest else 2, cells)
     # What leaves the window was not matched there, and keeps its coarser flow.
     stays = warp(torch.ones_like(texture), flow[part], clamp=False)
     flow[part] = torch.lerp(flow[part], near, stays)
     trust[part] = sure = torch.lerp(trust[part], trusted(near, seen[part]), stays)
-    plane = fit_plane(flow[part], sure * texture / (texture + 1) * nearness(seen[part]))
-    flow[part] = complete(flow[part], sure * torch.lerp(torch.ones_like(texture), texture.clamp(0, 1), stays), plane)
-    return Flows(flow, trust)
+    plane[part] = own = fit_plane(flow[part], sure * texture / (texture + 1) * nearness(seen[part]))
+    flow[part] = complete(flow[part], sure * torch.lerp(torch.ones_like(texture), texture.clamp(0, 1), stays), own)
+    return Level(flow, trust, plane)
 
 
-def estimate(fine: Tensor, frames: Tensor, cells: int) -> Flows:
-    """Flows between T + 1 consecutive masked images, (T + 1, 4, h, w), which are also given grey at twice the size.
+def estimate(fine: Callable[[slice, slice, slice], Tensor], frames: Tensor, cells: int) -> Flows:
+    """Flows between T + 1 consecutive masked images, (T + 1, 4, h, w), working on about `cells` at once.
 
-    `cells` is about how many to work on at once.
+    `fine` gives grey masked images at twice that size, for slices of the frames, the rows and the columns.
     """
     levels = [frames, shrink(frames)]
-    while max(size_of(levels[-1])) > COARSEST:
+    while len(levels) < 3 or max(size_of(levels[-1])) > COARSEST:
         levels.append(shrink(levels[-1]))
-    coarse, plane = _coarse(levels, cells)
-    steps, run, parts = len(frames) - 1, max(1, cells // math.prod(size_of(frames))), []
-    for first in range(0, steps, run):
-        span = slice(first, first + run + 1)
-        flow, trust, planes = (
-            field.unflatten(0, (2, steps))[:, first : first + run].flatten(0, 1)
-            for field in (coarse.flow, coarse.trust, plane)
-        )
-        parts.append(_finest(fine[span], frames[span], Flows(flow, trust), planes, cells))
-    flow, trust = (
-        torch.cat([field.unflatten(0, (2, -1)) for field in fields], 1).flatten(0, 1)
-        for fields in ([part.flow for part in parts], [part.trust for part in parts])
-    )
-    return Flows(flow, trust)
+    coarse = _whole(levels[-2], levels[-1], None, cells)
+    for level in range(len(levels) - 2, 1, -1):
+        coarse = _whole(levels[level - 1], levels[level], coarse, cells)
+    coarse = _near_hole(lambda rows, columns: frames[..., rows, columns], levels[1], coarse, False, cells)
+
+    both_ways, run = coarse.map(lambda field: field.unflatten(0, (2, -1))), max(1, cells // math.prod(size_of(frames)))
+    parts = []
+    for first in range(0, len(frames) - 1, run):
+        span, some = slice(first, first + run + 1), both_ways[:, first : first + run].map(lambda f: f.flatten(0, 1))
+        parts.append(_near_hole(partial(fine, span), frames[span], some, True, cells))
+    whole = Level.combine(parts, lambda fields: torch.cat([f.unflatten(0, (2, -1)) for f in fields], 1).flatten(0, 1))
+    return Flows(whole.flow, whole.trust)

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from drcn_engine.device import batching_for, download, upload
 from drcn_engine.footage import Footage, Mask, Pixels
-from drcn_engine.imaging import constant
+from drcn_engine.imaging import constant, erode, halve, shrink
 from drcn_engine.scene.grid import Box, Grid
 from drcn_engine.space import GREY, WorkingSpace
 from drcn_engine.storage.entries import Entries, Entry
@@ -27,6 +27,7 @@ from drcn_engine.storage.store import Store, key_of
 ANALYSIS_VERSION = 3  # raise it when a cached stage computes something else
 KEPT_BYTES_PER_CELL = 2600  # of analysis in memory: about eighty proxies
 LEAST_KEPT_BYTES = 24 << 20
+WHOLE = 0.9999  # of a proxy's pixel is visible
 LEVEL_SAMPLES = 200  # along the longer side, to find the plate's median
 
 Pick = Callable[[NDArray[Any]], NDArray[Any]]
@@ -54,6 +55,7 @@ class Picture:
 @dataclass(frozen=True)
 class Proxy(Entry):
     image: NDArray[np.float16]  # (4, 2h, 2w): a masked image, times the share of each pixel that is visible
+    cells: NDArray[np.float16]  # (5, h, w): a masked image, clear of a tight matte's fringe; the share that is seen
     hole: Mask  # (h, w): the cells that hold any of the hole
 
 
@@ -117,13 +119,18 @@ class Pictures:
         return self.proxy_of(self.key("proxy", index, index), index, self.plate)
 
     def proxy_of(self, key: str, index: int, picture: Callable[[int], Picture]) -> Proxy:
-        return self.entries.get(
-            key, Proxy, lambda: Proxy(download(self._shrink(picture(index))), self.grid.cells_of(self.hole(index)))
-        )
+        def make() -> Proxy:
+            image = self._shrink(picture(index))[None]
+            whole = (image[:, 3:] > WHOLE).float()
+            cells = torch.cat([shrink(torch.cat([image[:, :3], erode(whole, 1)], 1)), halve(whole)], 1)
+            return Proxy(download(image[0].half()), download(cells[0].half()), self.grid.cells_of(self.hole(index)))
 
-    def proxies(self, indices: range | list[int]) -> Tensor:
-        """(T, 4, 2h, 2w)."""
-        return upload(np.stack([self.proxy(index).image for index in indices]), self.device).float()
+        return self.entries.get(key, Proxy, make)
+
+    def on_cells(self, indices: range | list[int]) -> tuple[Tensor, Tensor]:
+        """(T, 4, h, w) masked images, and the (T, 1, h, w) share of each cell that may be looked at."""
+        images, seen = upload(np.stack([self.proxy(index).cells for index in indices]), self.device).split(4, 1)
+        return images.float(), seen.float()
 
     def masked(self, pixels: Pixels, visible: Mask) -> Tensor:
         """The (4, ...) masked image of (..., 3) plate values and their marks."""
@@ -139,7 +146,7 @@ class Pictures:
             parts = _blanked(pixels, visible), visible.view(np.uint8)[..., None]
             strips.append(torch.cat([_block_means(upload(part, self.device), self.grid) for part in parts]))
         colour, share = torch.cat(strips, 1).split(3)
-        return (_masked(colour / share.clamp_min(1e-6), share[0].sign(), self.space) * share).half()
+        return _masked(colour / share.clamp_min(1e-6), share[0].sign(), self.space) * share
 
 
 def _blanked(pixels: Pixels, visible: Mask) -> Pixels:
