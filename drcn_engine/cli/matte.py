@@ -11,7 +11,7 @@ from drcn_engine.cli.progress import duration, emit, progress_option, show_progr
 from drcn_engine.cli.wording import print_rows, warn
 from drcn_engine.files.sequence import describe_frames
 
-STAGE_SHARES = {"hints": 0.04, "track": 0.88, "write": 0.08}
+STAGE_SHARES = {"hints": 0.04, "track": 0.88, "shadows": 0.2, "write": 0.08}
 STOPPED = "Stopped before the matte was complete. The same command starts again."
 HINT_FLAGS = ("--from", "--box", "--point", "--not-point")
 
@@ -31,6 +31,7 @@ def _name(flag: str) -> str:
 @_hint("--not-point", "X,Y@FRAME", "A spot on something that the matte should leave alone.")
 @_hint("--box", "X0,Y0,X1,Y1@FRAME", "A close rectangle round the object, or round just the part to matte.")
 @_hint("--from", "FILE@FRAME", "A matte that was drawn for one frame.")
+@click.option("--shadows", metavar="keep|remove", help="With remove, the matte takes in the shadow.  [default: keep]")
 @click.option("--frames", metavar="A-B", help="The frames to track and write. Default: the whole sequence.")
 @click.option("--model", metavar="NAME_OR_FOLDER", help="A SAM 2 model.  [default: facebook/sam2.1-hiera-tiny]")
 @job_flags("view", "layer", "encoding", "device")
@@ -52,7 +53,8 @@ def matte(plate: str, output: str, progress: str, **flags: Any) -> None:
     try:
         hints = [parse_hint(flag, text) for flag in HINT_FLAGS for text in flags.pop(_name(flag))]
         given = {name: value for name, value in flags.items() if value is not None}
-        with show_progress(progress, shares=STAGE_SHARES) as tell:
+        shares = STAGE_SHARES | ({} if given.get("shadows") == "remove" else {"shadows": 0})
+        with show_progress(progress, shares=shares) as tell:
             summary = track_matte(plate, output, hints, progress=tell, **given)
     except (Exception, KeyboardInterrupt) as failure:
         stopped = isinstance(failure, KeyboardInterrupt)

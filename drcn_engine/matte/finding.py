@@ -26,6 +26,9 @@ SCENERY = 0.3  # a shape that covers this share of the frame's rim is the set, a
 LIKELY = 0.15  # a not-point takes away the larger thing round its part only if the model's rating is above this
 SMALL = 32  # cells: a shape that spans fewer is found again on a crop
 DRAWN_GAP = 0.02  # of the frame's long side: drawn pieces that are nearer than this are one object
+# A drawing is rough if a thing lies inside it, spans much of it each way, and seldom comes close to its outline.
+RINGED, FILLS, TRACED = 0.85, 0.5, 0.3
+CLOSE_CELLS = 6
 MOST_OBJECTS = 100
 
 
@@ -41,6 +44,7 @@ class Wanted:
 class Found:
     wanted: list[Wanted] = field(default_factory=list)  # drawn mattes, then boxes, then points
     unwanted: dict[int, list[Shape]] = field(default_factory=dict)  # by frame
+    traced: dict[int, Mask] = field(default_factory=dict)  # by frame: what was drawn closely, at full size
 
 
 def prompt_at(x: float, y: float, label: int, window: Window) -> Prompt:
@@ -63,7 +67,13 @@ class Finder:
         for number in dict.fromkeys(hint.frame for hint in hints):
             here = [hint for hint in hints if hint.frame == number]
             points = [hint for hint in here if isinstance(hint, Point | NotPoint)]
-            wanted = [Wanted(h, [s]) for h in here if isinstance(h, Drawn) for s in self._pieces(h, drawings[h])]
+            wanted = []
+            for drawn in (hint for hint in here if isinstance(hint, Drawn)):
+                for piece, shape in self._pieces(drawn, drawings[drawn]):
+                    ringed = self._ringed(number, shape)
+                    wanted.append(Wanted(drawn, [ringed or shape]))
+                    if not ringed:
+                        found.traced[number] = piece | found.traced.get(number, False)
             wanted += [Wanted(hint, [self._in_box(hint, points)]) for hint in here if isinstance(hint, Box)]
             for point in (hint for hint in points if isinstance(hint, Point)):
                 if not any(earlier.shapes[0].holds(point.x, point.y) for earlier in wanted):
@@ -78,7 +88,7 @@ class Finder:
     def _see(self, number: int, window: Window, size: int) -> Features:
         return self._model(size).see(self._pictures.picture(number, window, (size, size)))
 
-    def _pieces(self, hint: Drawn, drawing: Mask) -> Iterator[Shape]:
+    def _pieces(self, hint: Drawn, drawing: Mask) -> Iterator[tuple[Mask, Shape]]:
         reach = 1 + round(DRAWN_GAP * max(self._frame.shape))
         count, labels = cv2.connectedComponents(cv2.dilate(drawing.view(np.uint8), np.ones((reach, reach), np.uint8)))
         if count - 1 > MOST_OBJECTS:
@@ -86,7 +96,18 @@ class Finder:
         for label in range(1, count):
             piece = drawing & (labels == label)
             window = crop_round(Window(*cv2.boundingRect(piece.view(np.uint8))), self._frame)
-            yield Shape.of_mask(piece[self._frame.overlap(window)], window, DRAWN_CELLS)
+            yield piece, Shape.of_mask(piece[self._frame.overlap(window)], window, DRAWN_CELLS)
+
+    def _ringed(self, number: int, drawn: Shape) -> Shape | None:
+        """The object that a rough drawing goes round. Tracked as it is, the drawing would swell and slide off it."""
+        thing = self._boxed(number, drawn.bounds, ())
+        if not thing.area or thing.shared(drawn) < RINGED * thing.area:
+            return None
+        within = thing.over(drawn.window, (DRAWN_CELLS, DRAWN_CELLS)).mask
+        depth = cv2.distanceTransform(drawn.mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+        rim = within > cv2.erode(within.view(np.uint8), np.ones((3, 3), np.uint8))
+        fills = (np.divide(thing.bounds[2:], drawn.bounds[2:]) > FILLS).all()
+        return thing if fills and rim.any() and (depth[rim] < CLOSE_CELLS).mean() < TRACED else None
 
     def _in_box(self, hint: Box, points: Iterable[Point | NotPoint]) -> Shape:
         across, down = sorted((hint.x0, hint.x1)), sorted((hint.y0, hint.y1))

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Flow = NDArray[np.float32]  # (h, w, 2): (x, y) in cells of its own grid
-CUT_LIKENESS = 0.5  # the least correlation of aligned frames within a take
 
 
 def flow_between(grey: NDArray[Any], other: NDArray[Any], shift: ArrayLike = (0, 0)) -> Flow:
@@ -21,10 +20,3 @@ def pulled(grid: NDArray[Any], flow: Flow) -> NDArray[Any]:
     """What `grid` holds where the flow leads."""
     rows, columns = np.indices(flow.shape[:2], np.float32)
     return cv2.remap(grid, flow + np.dstack([columns, rows]), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-
-def is_cut(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> bool:
-    """Whether even the best motion leaves two (h, w, 3) pictures unlike."""
-    flow = flow_between(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (before, after)))
-    smooth = np.asarray(cv2.blur(flow, (41, 41)), np.float32)  # free flow can bend one picture into any other
-    return bool(cv2.matchTemplate(before, pulled(after, smooth), cv2.TM_CCOEFF_NORMED).item() < CUT_LIKENESS)

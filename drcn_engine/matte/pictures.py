@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from drcn_engine.files.header import Window
 from drcn_engine.footage import Encoding, Pixels
-from drcn_engine.matte.flow import is_cut
+from drcn_engine.matte.cuts import is_cut
 
 Picture = NDArray[np.uint8]  # (H, W, 3) display RGB
 KEPT_FRAMES = 6

@@ -14,7 +14,7 @@ from typing import Any
 from drcn_engine.files.disk import sweep
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.footage import Mask
-from drcn_engine.matte.finishing import matte_of
+from drcn_engine.matte.footage import MattedPlate, with_shadows
 from drcn_engine.matte.hints import Drawn, Hint
 from drcn_engine.matte.output import check_free, matte_paths, sheet_path, write_matte
 from drcn_engine.matte.pictures import Pictures
@@ -51,6 +51,7 @@ def track_matte(
     output: str | os.PathLike[str],
     hints: Iterable[Hint],
     *,
+    shadows: str = "keep",
     frames: str | None = None,
     view: str | None = None,
     layer: str | None = None,
@@ -65,7 +66,9 @@ def track_matte(
     The keywords are the flags of `drcn matte`. Raises InputError with every problem that can be seen beforehand.
     """
     began, problems = time.perf_counter(), Problems()
-    shot = open_plate(Path(plate), context=frames, view=view, layer=layer, encoding=encoding, device=device)
+    shadows, device = shadows.strip().lower(), device.strip().lower()
+    checked = {"shadows": shadows, "device": device}  # by the same rules as a job's
+    shot = open_plate(Path(plate), context=frames, view=view, layer=layer, encoding=encoding, **checked)
     hints, drawings = place_hints(list(hints), shot, problems)
     with problems.noting():
         paths = matte_paths(Path(output).expanduser(), shot)
@@ -75,11 +78,13 @@ def track_matte(
         closing(Pictures(shot.read, shot.numbers, shot.canvas.shape, shot.encoding)) as pictures,
         tempfile.TemporaryDirectory(prefix="drcn-") as spill,
     ):
-        tracks, used = _track(pictures, hints, drawings, Path(spill), model, device.strip().lower(), progress)
-        empty = _write(shot, pictures, tracks, hints, drawings, paths, progress)
-    warnings = shot.warnings + [
-        f"Nothing is matted on {describe_frames(empty)}. If it shows there, add a hint."
-    ] * bool(empty)
+        tracks, traced, used = _track(pictures, hints, drawings, Path(spill), model, device, progress)
+        footage = MattedPlate(shot, tracks, traced)
+        matte_at = with_shadows(footage, Path(spill, "shadows"), progress) if shadows == "remove" else footage.matte
+        empty = _write(shot, pictures, matte_at, hints, paths, progress)
+    warnings = list(shot.warnings)
+    if empty:
+        warnings.append(f"Nothing is matted on {describe_frames(empty)}. If the object shows there, add a hint.")
     seconds = round(time.perf_counter() - began, 2)
     return MatteSummary(
         os.fspath(output),
@@ -102,8 +107,8 @@ def _track(
     model: str | os.PathLike[str] | None,
     device: str,
     progress: Progress,
-) -> tuple[list[Track], str]:
-    """The tracks, and the device that was used. torch is imported only now that the inputs are known to be good."""
+) -> tuple[list[Track], dict[int, Mask], str]:
+    """The tracks, the close drawings and the device. torch is imported only once the inputs have passed."""
     hinted = len({hint.frame for hint in hints})
     progress("hints", 0, hinted)
     from drcn_engine.device import pick_device
@@ -116,29 +121,26 @@ def _track(
     model_of_size = cache(lambda size: load_model(folder, size, chosen))
     found = Finder(pictures, model_of_size).find(hints, drawings, lambda: progress("hints", next(count), hinted))
     tracker = Tracker(model_of_size(TRACKING_SIZE), pictures, found, spill, lambda *at: progress("track", *at))
-    return tracker.run(), str(chosen)
+    return tracker.run(), found.traced, str(chosen)
 
 
 def _write(
     shot: Plate,
     pictures: Pictures,
-    tracks: Sequence[Track],
+    matte_at: Callable[[int], Mask],
     hints: Sequence[Hint],
-    drawings: Mapping[Drawn, Mask],
     paths: Mapping[int, Path],
     progress: Progress,
 ) -> list[int]:
     """Returns the frames that are empty."""
     shown, tiles, empty = frames_to_show(shot.numbers, {hint.frame for hint in hints}), [], []
 
-    def write(index: int) -> Mask:
-        number, matte = shot.numbers[index], matte_of(tracks, index, pictures.frame)
-        for drawing in (drawing for hint, drawing in drawings.items() if hint.frame == number):
-            matte |= drawing
+    def write(number: int) -> Mask:
+        matte = matte_at(number)
         write_matte(paths[number], matte, shot.canvas, shot.pictures[number].header)
         return matte
 
-    with closing(in_order(write, range(len(shot.numbers)), WRITERS)) as mattes:
+    with closing(in_order(write, shot.numbers, WRITERS)) as mattes:
         for done, (number, matte) in enumerate(zip(shot.numbers, mattes, strict=True), 1):
             if not matte.any():
                 empty.append(number)
