@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drcn_engine.imaging import halve
+from drcn_engine.imaging import halve, warp
 from drcn_engine.network.blocks import conv, join
 from drcn_engine.network.level import squash
 
@@ -12,6 +12,11 @@ from drcn_engine.network.level import squash
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """(B,) means of (B, C, H, W) values under a (B, 1, H, W) mask."""
     return (values * mask).mean(1).sum((1, 2)) / (mask.sum((1, 2, 3)) + 1)
+
+
+def change_along(pairs: Tensor, flow: Tensor) -> Tensor:
+    """(B, C, H, W): how (2B, C, H, W) pairs of frames change, along the flow from the first of each to the second."""
+    return warp(pairs[1::2], flow) - pairs[::2]
 
 
 def strength_loss(band: Tensor, truth: Tensor, hole: Tensor) -> Tensor:
@@ -26,8 +31,8 @@ def strength_loss(band: Tensor, truth: Tensor, hole: Tensor) -> Tensor:
     for size, weight in ((min(4, band.shape[2]), 0.4), (1, 0.6)):
         ours, theirs, share = (F.adaptive_avg_pool2d(field, size) for field in (ours, theirs, share))
         floor = 7e-4 * share + 1e-7
-        miss = ((ours + floor) / (theirs + floor)).log().abs() * share * band.new_tensor([0.7, 0.3]).view(1, 2, 1, 1)
-        loss = loss + weight * (miss.sum((1, 2, 3)) / (share.sum((1, 2, 3)) + 1e-6)).mean()
+        luma, chroma = (((ours + floor) / (theirs + floor)).log().abs() * share).sum((2, 3)).unbind(1)
+        loss = loss + weight * ((0.7 * luma + 0.3 * chroma) / (share.sum((1, 2, 3)) + 1e-6)).mean()
     return loss
 
 

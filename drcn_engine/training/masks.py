@@ -1,4 +1,4 @@
-"""Random mattes: the paper's three kinds, and the wires and markers of everyday paint work."""
+"""Random mattes: the paper's three kinds, and the people, rigs, wires and markers of everyday paint work."""
 
 from collections.abc import Callable
 
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drcn_engine.footage import Mask
+from drcn_engine.training.figures import Points, walking
 
 Canvas = NDArray[np.uint8]  # (T, H, W)
-Points = NDArray[np.float64]
 
 
 def stroke(frame: Canvas, points: Points, thickness: float) -> None:
@@ -24,9 +24,9 @@ def outline(rng: np.random.Generator, radius: float) -> Points:
     return np.stack([np.cos(angle) * reach, np.sin(angle) * reach], 1) * np.exp(rng.uniform(-0.3, 0.3, 2))
 
 
-def path(rng: np.random.Generator, frames: int, height: int, width: int, speed: float) -> Points:
+def path(rng: np.random.Generator, frames: int, height: int, width: int, speed: float, climb: float = 0.4) -> Points:
     """(T, 2) positions that cross the middle of the frame at `speed` pixels a frame, over and over."""
-    heading = rng.choice([0, np.pi]) + rng.normal(0, 0.4)
+    heading = rng.choice([0, np.pi]) + rng.normal(0, climb)
     swing = width / 3
     along = swing * np.sin((np.arange(frames) - frames / 2) * speed / swing)
     centre = rng.uniform(0.35, 0.65, 2) * (width, height)
@@ -64,6 +64,26 @@ def moving_object(canvas: Canvas, rng: np.random.Generator) -> None:
             stroke(frame, np.stack([at, tip]), radius * (0.2 + 0.4 * girth))
 
 
+def walker(canvas: Canvas, rng: np.random.Generator) -> None:
+    """A shot stands for a quarter of a plate, so a figure may be taller than it."""
+    frames, height, width = canvas.shape
+    tall, slack = rng.uniform(0.55, 1.35) * height, rng.uniform(0, 0.05) * height
+    route = path(rng, frames, height, width, tall * np.exp(rng.uniform(np.log(0.02), np.log(0.1))), climb=0.1)
+    for limb in walking(rng, route, tall):
+        for frame, ends in zip(canvas, np.stack([limb.joint, limb.tip], 1), strict=True):
+            stroke(frame, ends, limb.girth + slack)
+
+
+def rig(canvas: Canvas, rng: np.random.Generator) -> None:
+    """An arm that is fixed to the camera, with something on its end."""
+    _, height, width = canvas.shape
+    end, heading = rng.uniform(0.3, 0.7, 2) * (width, height), rng.uniform(0, 7)
+    arm = np.stack([end, end + width * np.array([np.cos(heading), np.sin(heading)])])
+    stroke(canvas[0], arm, rng.uniform(0.03, 0.12) * height)
+    cv2.fillPoly(canvas[0], [(outline(rng, rng.uniform(0.06, 0.22) * height) + end).astype(np.int32)], (1,))
+    canvas[1:] = canvas[0]
+
+
 def wires(canvas: Canvas, rng: np.random.Generator) -> None:
     _, height, width = canvas.shape
     for _ in range(rng.integers(1, 5)):
@@ -86,6 +106,8 @@ KINDS: dict[str, Callable[[Canvas, np.random.Generator], None]] = {
     "curve": curve,
     "stationary": stationary,
     "object": moving_object,
+    "walker": walker,
+    "rig": rig,
     "wires": wires,
     "markers": markers,
 }

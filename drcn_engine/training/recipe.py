@@ -1,7 +1,7 @@
 """The settings of a training run."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 from drcn_engine.errors import InputError
 
 DEFAULT_RECIPE = Path(__file__).with_name("recipe.yaml")
-MaskKind = Literal["curve", "stationary", "object", "wires", "markers"]
+MaskKind = Literal["curve", "stationary", "object", "walker", "rig", "wires", "markers"]
+Side = Annotated[int, Field(ge=32, multiple_of=8)]
 
 
 class Section(BaseModel):
@@ -18,17 +19,19 @@ class Section(BaseModel):
 
 class Data(Section):
     shots: PositiveInt
+    first_shots: PositiveInt | None  # training starts on these, while the rest are made
     validation_shots: PositiveInt
     held_out: float = Field(gt=0, lt=1)  # share of the clips, and of the stills, kept for validation
     synthetic: float = Field(ge=0, le=1)  # share of the shots that are built from stills
-    frames: int = Field(ge=2, le=17)
-    size: tuple[PositiveInt, PositiveInt]
+    frames: int = Field(ge=2, le=65)
+    size: tuple[Side, Side]
     masks: dict[MaskKind, PositiveFloat] = Field(min_length=1)
-    targets: PositiveInt  # frames of each shot that become examples
+    targets: PositiveInt  # pairs of frames of each shot that become examples
 
 
 class Stage(Section):
     steps: int = Field(ge=0)
+    minutes: PositiveFloat | None = None  # the stage is fitted into this time, if its steps would take longer
     batch: PositiveInt
     learning_rate: PositiveFloat
     validate_every: PositiveInt
@@ -44,6 +47,9 @@ class Losses(Section):
     distribution: float
     adversarial: float
     confidence: float
+    flicker: float
+    shimmer: float
+    washing: float
 
 
 class Recipe(Section):
@@ -54,6 +60,7 @@ class Recipe(Section):
     picture: Stage
     crop: int = Field(ge=32, multiple_of=32)
     losses: Losses
+    cuda_graph: bool
 
     @classmethod
     def load(cls, path: Path = DEFAULT_RECIPE) -> "Recipe":

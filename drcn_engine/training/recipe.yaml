@@ -1,16 +1,29 @@
-# The recipe of the shipped weights.
+# The default recipe, which a workstation can run without a GPU. shipped.yaml has the shipped weights' changes to it.
 version: 1
 seed: 1
 data:
   shots: 500
+  first_shots: null
   validation_shots: 32
   held_out: 0.17
-  synthetic: 0.5
+  synthetic: 0.4
   frames: 17
   size: [352, 640]
-  masks: {object: 5.5, curve: 0.7, stationary: 1.3, wires: 1.2, markers: 1.5}
+  masks: {walker: 5.5, object: 1.5, curve: 0.3, rig: 0.7, stationary: 0.6, wires: 0.8, markers: 0.8}
   targets: 4
-motion: {steps: 8000, batch: 8, learning_rate: 0.002, validate_every: 500, patience: 8}
-picture: {steps: 20000, batch: 4, learning_rate: 0.002, validate_every: 1000, patience: 8}
-crop: 128
-losses: {low: 1, alignment: 0.05, detail: 0.5, picture: 1, strength: 1, distribution: 0.2, adversarial: 0.02, confidence: 0.1}
+picture: {steps: 10000, batch: 2, learning_rate: 0.001, validate_every: 1000, patience: 8}
+motion: {steps: 8000, batch: 8, learning_rate: 0.001, validate_every: 500, patience: 8}
+crop: 192
+losses:
+  low: 1
+  alignment: 0.05
+  detail: 0.5
+  picture: 1.5
+  strength: 1.4
+  distribution: 0.25
+  adversarial: 0.02
+  confidence: 0.3
+  flicker: 0.5
+  shimmer: 1.5
+  washing: 0.5
+cuda_graph: true

@@ -1,30 +1,33 @@
 """What each part of the engine brings, on the validation shots of a training run.
 
-    python -m tests.benchmarks.ablations FOOTAGE RUN [--also NAME=WEIGHTS ...]
+    python -m tests.benchmarks.ablations FOOTAGE RUN [--shots N] [--also NAME=WEIGHTS ...]
 
-FOOTAGE and RUN are as for `drcn train`, with the default recipe. Parts are switched off in trained weights, which
+FOOTAGE and RUN are as for `drcn train`, with the shipped recipe. Parts are switched off in trained weights, which
 are not trained again. PSNR is in the hole, in the working space, after a slight blur; the strength error is the
 log ratio of the fine detail's amplitude to the truth's.
 """
 
 import argparse
 import math
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from drcn_engine.engine import Engine
 from drcn_engine.footage import Settings
 from drcn_engine.imaging import blur
 from drcn_engine.network.pyramid import split
 from drcn_engine.network.store import Networks, load_weights
-from drcn_engine.pipeline.engine import Engine
+from drcn_engine.storage.store import Store
+from drcn_engine.training.dataset import worker_processes
 from drcn_engine.training.losses import masked_mean
-from drcn_engine.training.recipe import Recipe
+from drcn_engine.training.recipe import DEFAULT_RECIPE, Recipe
 from drcn_engine.training.run import TrainingRun
 from drcn_engine.weights import SHIPPED_WEIGHTS
 
-FRAMES = (2, 8, 13)
+FRAMES = (0, 8, 13)
 
 
 def without(*parts):
@@ -34,25 +37,20 @@ def without(*parts):
     return networks
 
 
-def measure(shots, networks, reach):
-    figures = []
-    for index in range(shots.count):
-        shot = shots.shot(index)[0]
-        settings = Settings(device=str(shots.device))
-        engine = Engine(shot, settings, shots.cache, networks=networks, thumb_side=shots.thumb_side, reach=reach)
-        engine.analyse()
-        for number in (number for number in FRAMES if shot.holes[number].any()):
-            hole, truth = shot.holes[number], shot.truth[number].astype(np.float32)
-            result = truth.copy()
-            result[hole] = engine.render(number).colour
-            result, truth = (
-                engine.frames.space.encode(torch.from_numpy(x).permute(2, 0, 1)[None]) for x in (result, truth)
-            )
-            mask = torch.from_numpy(hole)[None, None].float()
-            ours, theirs = (float(split(x, 1)[0][0][:, hole].abs().mean()) + 5e-4 for x in (result, truth))
-            error = float(masked_mean(blur((result - truth) * mask).square(), mask))
-            figures.append((-10 * math.log10(error + 1e-6), abs(math.log(ours / theirs))))
-    return np.mean(figures, 0)
+def measure(shot, store, networks, reach):
+    """Each frame's PSNR and strength error."""
+    engine = Engine(shot, Settings(device="cpu"), store, networks=networks, proxy_side=shot.proxy_side, reach=reach)
+    engine.analyse()
+    numbers, space = [number for number in FRAMES if shot.holes[number].any()], engine.filler.pictures.space
+    for number, fill in zip(numbers, engine.fills(numbers), strict=True):
+        hole, truth = shot.holes[number], shot.plates[number].astype(np.float32)
+        result = truth.copy()
+        result[hole] = fill.colour
+        result, truth = (space.encode(torch.from_numpy(x).permute(2, 0, 1)[None]) for x in (result, truth))
+        mask = torch.from_numpy(hole)[None, None].float()
+        ours, theirs = (float(split(x, 1)[0][0][:, hole].abs().mean()) + 5e-4 for x in (result, truth))
+        error = float(masked_mean(blur((result - truth) * mask).square(), mask))
+        yield -10 * math.log10(error + 1e-6), abs(math.log(ours / theirs))
 
 
 def main():
@@ -60,8 +58,11 @@ def main():
     parser.add_argument("footage", type=Path)
     parser.add_argument("run", type=Path)
     parser.add_argument("--also", nargs="*", default=[], metavar="NAME=WEIGHTS")
+    parser.add_argument("--shots", type=int, default=24)
     options = parser.parse_args()
-    shots = TrainingRun(Recipe.load(), [options.footage], options.run, "auto", None).sets[1]
+    recipe = Recipe.load(DEFAULT_RECIPE.with_name("shipped.yaml"))
+    with worker_processes() as workers:
+        shots = TrainingRun(recipe, [options.footage], options.run, "cpu", None).shot_sets(workers)["validation"]
     alignment = (f"drcn.drafting.alignment.{part}" for part in ("motion.2", "offsets", "modulation"))
     variants = {
         "whole": (without(), math.inf),
@@ -74,9 +75,14 @@ def main():
     }
     for name, path in (entry.split("=", 1) for entry in options.also):
         variants[name] = load_weights(Path(path)), math.inf
+    figures = {name: [] for name in variants}
+    for shot in map(shots.shot, range(options.shots)):
+        with tempfile.TemporaryDirectory(prefix="drcn-") as cache:
+            for name, variant in variants.items():
+                figures[name] += measure(shot, Store(Path(cache)), *variant)
     print(f"{'':30}{'PSNR':>8}{'strength error':>16}")
-    for name, variant in variants.items():
-        psnr, strength = measure(shots, *variant)
+    for name, frames in figures.items():
+        psnr, strength = np.mean(frames, 0)
         print(f"{name:30}{psnr:8.2f}{strength:16.3f}", flush=True)
 
 
