@@ -23,7 +23,7 @@ def demo(folder: Path, width: int, length: int) -> None:
     from drcn_engine.review import open_result, save_picture
 
     folder = settled(folder)
-    with show_progress("bar", shares={"generate": 0.5, **STAGE_SHARES}) as progress:
+    with show_progress("bar", shares={"generate": 0.5, "check": 0, "shadows": 0.2} | STAGE_SHARES) as progress:
         job = write_shot(folder, width, length, progress)
         summary = drcn_engine.inpaint(job.replace(overwrite=True), progress)
     print_summary(summary)

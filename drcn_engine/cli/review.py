@@ -27,8 +27,10 @@ def review(job_file: Path, folder: Path, ocio_display: str | None, ocio_view: st
     """Make a movie, a contact sheet and a confidence plot."""
     job = load_job(job_file, flags)
     from drcn_engine.review import open_result, save_picture
+    from drcn_engine.run.preflight import check_writes
 
     movie, sheet, plot = (folder / name for name in ("before_after.mp4", "contact_sheet.png", "confidence.png"))
+    check_writes(job, [movie, sheet, plot])
     with open_result(job, ocio_display, ocio_view) as result:
         warn(result.warnings)
         save_picture(result.contact_sheet(), sheet)

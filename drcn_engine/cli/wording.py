@@ -41,6 +41,7 @@ def print_plan(plan: "Plan") -> None:
         "Matte": f"channel {'+'.join(plan.matte_channels)}",
         "Clean frames": _frames(plan.clean_frames),
         "Encoding": f"{plan.encoding} ({plan.encoding_reason})",
+        "Movie": plan.movie,
         "Analysis in": plan.cache,
     }
     print_rows(f"Plan for {plan.output}: the inputs are in order, and nothing has been rendered.", rows)

@@ -33,6 +33,6 @@ def write_shot(folder: Path, width: int = 960, length: int = 24, progress: Progr
             if int(path.name.split(".")[1]) >= FIRST_FRAME + length:
                 path.unlink()
     plate, matte, output = (folder / name / f"{name}.####.exr" for name in ("plate", "matte", "clean"))
-    job = Job(plate=plate, matte=matte, output=output, aovs=True, shot="demo", task="cleanup")
+    job = Job(plate=plate, matte=matte, output=output, shadows="remove", aovs=True, shot="demo", task="cleanup")
     job.save(folder / "job.yaml")
     return job

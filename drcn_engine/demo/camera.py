@@ -36,7 +36,7 @@ class Camera:
     def horizon_row(self) -> float:
         return self.height * 0.56
 
-    def project(self, x: Any, y: Any, z: float) -> tuple[Any, Any]:
+    def project(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
         """(column, row) of world points, seen from the middle of the move."""
         return self.width / 2 + x * self.focal_px / z, self.horizon_row + (EYE_HEIGHT - y) * self.focal_px / z
 

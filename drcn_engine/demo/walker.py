@@ -11,6 +11,7 @@ from drcn_engine.demo.card import Card, Shape, oval, rgb, stroke, to_layer
 
 DEPTH = 6.7
 SPEED = 1.7  # metres a second
+LAMP = (4.5, 6.5, 1.5)  # across the street, and out of shot
 STRIDE_SECONDS = 0.95
 COAT, JEANS, SKIN = rgb(0.62, 0.36, 0.02), rgb(0.03, 0.055, 0.11), rgb(0.42, 0.22, 0.14)
 LEATHER, HAT = rgb(0.05, 0.025, 0.015), rgb(0.35, 0.035, 0.025)
@@ -75,12 +76,12 @@ def _parts(seconds: float) -> Iterator[Part]:
 
 
 def walker_layer(camera: Camera, seconds: float) -> Layer:
-    """The figure at one instant, with its contact shadow."""
+    """The figure at one instant."""
     x = SPEED * seconds
     bounds = (x - 0.8, -0.15, x + 0.8, 1.9)
     figure = Card(camera, DEPTH, bounds)
     colour = figure.glow
-    alpha = 0.7 * np.clip(1.6 - 1.6 * np.hypot((figure.x - x) / 0.6, figure.y / 0.07), 0, 1)[..., None]
+    alpha = np.zeros_like(colour[..., :1])
     reach = (1 + int(0.06 * figure.px_per_metre),) * 2
     for shapes, albedo in _parts(seconds):
         solid = figure.cover(shapes)
@@ -92,3 +93,14 @@ def walker_layer(camera: Camera, seconds: float) -> Layer:
         colour[solid] = albedo * key + (albedo + 0.06) * np.maximum(-across, 0) ** 3 * rgb(2.6, 1.4, 0.6)
         alpha[solid] = 1
     return to_layer(colour, alpha, figure.origin, DEPTH)
+
+
+def shadow_layer(camera: Camera, figure: Layer) -> Layer:
+    """How much of the lamp the figure hides from the pavement, in every channel."""
+    x, y = np.array([(-1, 0), (1, 0), (1, 2), (-1, 2)]).T  # any four points of the figure's plane
+    reach = LAMP[1] / (LAMP[1] - y)
+    upright = np.column_stack(camera.project(x, y, DEPTH)) - figure.origin
+    fallen = np.column_stack(camera.project(LAMP[0] + (x - LAMP[0]) * reach, 0, LAMP[2] + (DEPTH - LAMP[2]) * reach))
+    fall = cv2.getPerspectiveTransform(upright.astype(np.float32), fallen.astype(np.float32))
+    hidden = cv2.warpPerspective(figure.pixels[..., 3], fall, (camera.width, camera.height))
+    return Layer(np.dstack([cv2.GaussianBlur(hidden, (0, 0), camera.width / 1200)] * 4), (0, 0), None)

@@ -6,13 +6,7 @@ from drcn_engine.job import Job
 from drcn_engine.review.drawing import save_picture
 from drcn_engine.review.result import Result, open_result
 
-__all__ = ["Result", "open_result", "save_picture", "write_movie", "write_thumbnail"]
-
-
-def write_movie(job: Job, path: Path) -> None:
-    """The plate and the result side by side, as MP4."""
-    with open_result(job) as result:
-        result.write_movie(path)
+__all__ = ["Result", "open_result", "save_picture", "write_thumbnail"]
 
 
 def write_thumbnail(job: Job, path: Path) -> None:

@@ -15,6 +15,10 @@ PAPER, GRID, INK, BLUE, ORANGE = (24, 24, 27), (58, 58, 64), (235, 235, 235), (9
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
+def _paper(height: int, width: int) -> Screen:
+    return np.full((1, width, 3), PAPER, np.uint8).repeat(height, 0)
+
+
 def write_text(
     picture: Screen, text: str, x: float, y: float, size: float = 14, colour: Colour = INK, align: float = 0
 ) -> None:
@@ -28,7 +32,7 @@ def captioned(picture: Screen, caption: str, note: str = "") -> Screen:
     """The picture over a strip of text, which so hides none of it."""
     width = picture.shape[1]
     size = max(13, width // 48)
-    strip = np.full((2 * size, width, 3), PAPER, np.uint8)
+    strip = _paper(2 * size, width)
     write_text(strip, caption, size * 0.7, size * 1.35, size)
     write_text(strip, note, width - size * 0.7, size * 1.35, size, (160, 160, 168), align=1)
     return np.vstack([picture, strip])
@@ -46,7 +50,7 @@ def grid(tiles: Sequence[Screen], columns: int, gap: int = 6) -> Screen:
     """Tiles of one size, row by row."""
     height, width = (side + gap for side in tiles[0].shape[:2])
     columns = min(columns, len(tiles))
-    sheet = np.full((-(-len(tiles) // columns) * height - gap, columns * width - gap, 3), PAPER, np.uint8)
+    sheet = _paper(-(-len(tiles) // columns) * height - gap, columns * width - gap)
     for index, tile in enumerate(tiles):
         top, left = index // columns * height, index % columns * width
         sheet[top : top + height - gap, left : left + width - gap] = tile
@@ -55,7 +59,7 @@ def grid(tiles: Sequence[Screen], columns: int, gap: int = 6) -> Screen:
 
 def plot(numbers: Sequence[int], curves: Sequence[tuple[str, Colour, Mapping[int, float]]]) -> Screen:
     """Values from 0 to 1 against frame numbers. A curve breaks where it has no value."""
-    picture = np.full((420, 1100, 3), PAPER, np.uint8)
+    picture = _paper(420, 1100)
     left, right, top, bottom = 70, 1060, 56, 364
     first, span = numbers[0], numbers[-1] - numbers[0]
 

@@ -13,7 +13,7 @@ from drcn_engine.files.frames import read_header, read_picture
 from drcn_engine.files.header import Window, place
 from drcn_engine.files.mattes import read_matte
 from drcn_engine.files.sequence import describe_frames
-from drcn_engine.footage import Pixels
+from drcn_engine.footage import Mask, Pixels
 from drcn_engine.job import Job
 from drcn_engine.review.drawing import BLUE, ORANGE, captioned, grid, plot, tinted
 from drcn_engine.review.movie import save_movie
@@ -72,7 +72,7 @@ class Result:
         return least_confident(self.records.values(), SHEET_FRAMES)
 
     def contact_sheet(self) -> Screen:
-        """The least confident frames close up, the worst first."""
+        """The worst frame of each fault close up, the deepest first."""
         numbers = self.weakest() or self.numbers[:1]
         return grid([tile for number in numbers for tile in self._close_up(number)], 4)
 
@@ -84,8 +84,16 @@ class Result:
         ]
         return plot(self.numbers, curves)
 
+    def _hole(self, number: int) -> Mask:
+        """On the canvas, with the shadow if the frame says where that was."""
+        window, record = self.shot.inputs.plates[number].window, self.records.get(number)
+        carried = record.carried_hole(window.shape) if record else None
+        return (
+            self.shot.footage.masks(number).hole if carried is None else place(carried, window, self.shot.inputs.canvas)
+        )
+
     def _close_up(self, number: int) -> tuple[Screen, Screen]:
-        hole, canvas = self.shot.footage.masks(number).hole, self.shot.inputs.canvas
+        hole, canvas = self._hole(number), self.shot.inputs.canvas
         x, y, width, height = cv2.boundingRect(hole.view(np.uint8)) if hole.any() else (0, 0, *hole.shape[::-1])
         aspect = self.header.pixel_aspect
         side = max(1.15 * max(width * aspect, height), min(TILE_PX, canvas.width * aspect, canvas.height))
@@ -110,7 +118,10 @@ class Result:
             pixels = read_picture(path, shifted_canvas(window, plate, read_header(path), 0), job.view, job.layer)
             return np.asarray(cv2.resize(pixels.astype(np.float32), size, interpolation=kernel), np.float32)
 
-        return self.viewer.show_pair(read(plate.header.path), read(self.shot.outputs.paths[number]))
+        result = read(self.shot.outputs.paths[number])
+        if self.shot.movie and (to_srgb := self.shot.movie.writer.to_srgb):
+            result = to_srgb.undo(result)
+        return self.viewer.show_pair(read(plate.header.path), result)
 
 
 def fitted(window: Window, pixel_aspect: float, longest: float) -> tuple[int, int]:

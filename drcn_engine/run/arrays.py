@@ -24,6 +24,8 @@ from drcn_engine.run.array_footage import ArrayFootage
 from drcn_engine.run.composite import aovs_of, composite, stored_channels
 from drcn_engine.run.driver import Progress, finish_frames, quiet, start_engine
 from drcn_engine.run.hole import make_hole
+from drcn_engine.run.shadowing import with_shadow
+from drcn_engine.shadows import Unshadowed
 from drcn_engine.storage.store import Store
 
 CONTROLS = (
@@ -108,7 +110,7 @@ def inpaint_arrays(
     )
 
     def finish(number: int, fill: Fill) -> None:
-        hole = holes[number]
+        hole, fill = with_shadow(seen, number, holes[number], fill)
         where = np.unravel_index(np.flatnonzero(hole.masks.hole), shape[1:])
         under, types = footage.plate(number)[where], [plates.dtype] * (3 if plates.shape[3] >= 3 else 1)
         colour = composite(under, fill.colour, hole.weight)
@@ -120,7 +122,9 @@ def inpaint_arrays(
             layers[number - first_frame][where] = np.stack(aovs_of(fill, hole.weight), axis=1)
 
     with tempfile.TemporaryDirectory(prefix="drcn-") as folder:
-        engine = start_engine(job, footage, Store(job.cache or Path(folder)))
+        store = Store(job.cache or Path(folder))
+        seen = Unshadowed(footage, store, progress) if job.shadows == "remove" else footage
+        engine = start_engine(job, seen, store)
         engine.analyse(progress)
         with contextlib.closing(finish_frames(engine, frames, frames, finish)) as finished:
             for done, _ in enumerate(finished, 1):

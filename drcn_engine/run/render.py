@@ -7,17 +7,19 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from drcn_engine.files.disk import sweep
-from drcn_engine.footage import Fill
+from drcn_engine.footage import Fill, Footage
 from drcn_engine.job import Job
 from drcn_engine.movies import file_of
 from drcn_engine.run.digests import frame_digest
 from drcn_engine.run.driver import Progress, finish_frames, quiet, start_engine
 from drcn_engine.run.planning import Plan, prepared
 from drcn_engine.run.record import Record
+from drcn_engine.run.shadowing import with_shadow
 from drcn_engine.run.shot import Shot, cache_of
 from drcn_engine.run.summary import Summary, advice_on, figures_of, findings_of
 from drcn_engine.run.writer import copy_frame, finish_movie, write_frame
-from drcn_engine.screening import Screening
+from drcn_engine.screening import Screening, screen
+from drcn_engine.shadows import Unshadowed
 from drcn_engine.storage.store import key_of, limit_bytes
 
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
             shot, plan = stack.enter_context(prepared(job, chunk, cache_of(job)))
             progress("check", 1, 1)
         footage, engine = shot.footage, None
+        given: Footage = footage  # to the engine
         if job.cache is None:  # a folder that the job names is its owner's to clear
             stack.callback(shot.cache.prune, limit_bytes())
 
@@ -62,8 +65,11 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
             digests, seen = [footage.digest(number) for number in footage.numbers], set(last["digests"])
             unseen = [number for number, digest in zip(footage.numbers, digests, strict=True) if digest not in seen]
             footage.read_ahead(unseen or plan.render)  # while torch is imported
+            if job.shadows == "remove":
+                with _timed(seconds, "shadows"):
+                    given = Unshadowed(footage, shot.cache, progress)
             with _timed(seconds, "start"), footage.reading_around([] if unseen else plan.render):
-                engine = start_engine(job, footage, shot.cache)
+                engine = start_engine(job, given, shot.cache)
             with _timed(seconds, "analyse"):
                 engine.analyse(progress)
             footage.read_ahead(())
@@ -71,7 +77,7 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
                 "digests": digests,
                 "cuts": engine.cuts,
                 "motion": engine.motion,
-                "screening": asdict(engine.screening),
+                "screening": asdict(engine.screening if given is footage else screen(footage, shot.cache)),
             }
             if unseen:
                 shot.cache.remember(key, last)
@@ -79,7 +85,7 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
         found, records = Screening.from_dict(last["screening"]), []
         if not always_analyse:
             with _timed(seconds, "render"):
-                records = _render(shot, plan, engine, progress)
+                records = _render(shot, plan, given, engine, progress)
             if shot.movie:
                 with _timed(seconds, "encode"):
                     finish_movie(shot, plan, progress)
@@ -100,12 +106,13 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
         )
 
 
-def _render(shot: Shot, plan: Plan, engine: "Engine | None", progress: Progress) -> list[Record]:
+def _render(shot: Shot, plan: Plan, given: Footage, engine: "Engine | None", progress: Progress) -> list[Record]:
     def finish(number: int, fill: Fill) -> Record | None:
         if number in shot.outputs.copies:
             copy_frame(shot, number)
             return None
-        return write_frame(shot, number, shot.footage.hole(number), fill, engine.device.type if engine else "")
+        hole, fill = with_shadow(given, number, shot.footage.hole(number), fill)
+        return write_frame(shot, number, hole, fill, engine.device.type if engine else "")
 
     paths, to_do = shot.outputs.paths, sorted(plan.render + plan.copy)
     records = [shot.record(number) for number in plan.skip if number not in shot.outputs.copies]

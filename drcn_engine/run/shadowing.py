@@ -1,24 +1,17 @@
-"""`--shadows remove`: the footage that the engine is given, and the larger hole that a frame is then written with."""
+"""`--shadows remove`: the larger hole that a frame is written with."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from drcn_engine.footage import Fill, Footage
-from drcn_engine.job import Job
 from drcn_engine.run.composite import composite
-from drcn_engine.run.driver import Progress
 from drcn_engine.run.hole import Hole
 from drcn_engine.shadows import Unshadowed
-from drcn_engine.storage.store import Store
-
-
-def as_asked(job: Job, footage: Footage, store: Store, progress: Progress) -> Footage:
-    return Unshadowed(footage, store, progress) if job.shadows == "remove" else footage
 
 
 def with_shadow(seen: Footage, number: int, hole: Hole, fill: Fill) -> tuple[Hole, Fill]:
-    """From the matte's hole and the engine's fill of what `as_asked` gave: every pixel that changes, and its value."""
+    """From the matte's hole and the fill of what the engine saw: every pixel that changes, and its value."""
     shadow = seen.shadow(number) if isinstance(seen, Unshadowed) else None
     if shadow is None:
         return hole, fill

@@ -66,7 +66,7 @@ def _guesses(pairs: Sequence[Pair], view: View) -> list[Cast]:
     if not np.any(silhouettes):
         return []
     centre = np.argwhere(np.any(silhouettes, (0, 1))).mean(0)[::-1]
-    drifts = [cv2.perspectiveTransform(centre[None, None], pair.plane)[0, 0] - centre for pair in pairs]
+    drifts = [pair.move.of_points(centre[None])[0] - centre for pair in pairs]
     changes = np.fft.rfft2([np.tanh(luma(pair.change) / TYPICAL_DEPTH) * pair.seen for pair in pairs], size[::-1])
     scored = []
     for shear, squash in itertools.product(SHEARS, SQUASHES):
@@ -103,14 +103,14 @@ def _samples(cast: Cast, pairs: Sequence[Pair], view: View) -> _Samples:
     around = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)], np.float32)
     for pair in pairs:
         first, second = (cast.shade(inside, view) for inside in pair.insides)
-        moved = np.abs(first - cv2.warpPerspective(second, pair.plane, first.shape[::-1], flags=cv2.WARP_INVERSE_MAP))
+        moved = np.abs(first - pair.move.pulled(second))
         area += np.count_nonzero(moved * pair.seen > 0.25)
         y, x = np.divmod(np.flatnonzero(moved * pair.seen > 0.02), first.shape[1])
         y, x = y[:: 1 + len(y) // POINTS], x[:: 1 + len(y) // POINTS]
         if not len(y):
             continue
-        here = np.column_stack([x, y]).astype(np.float32)[:, None]
-        points = np.stack([here, cv2.perspectiveTransform(here, pair.plane)])
+        here = np.column_stack([x, y]).astype(np.float32)
+        points = np.stack([here, pair.move.of_points(here)])[:, :, None]
         read = [
             cv2.remap(shade, at + around, None, cv2.INTER_LINEAR)
             for shade, at in zip((first, second), points, strict=True)

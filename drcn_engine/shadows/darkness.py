@@ -40,8 +40,8 @@ def darkness_of(index: int, frame: Proxy, proxy_of: Callable[[int], Proxy], grou
     """`proxy_of` gives the other frames, and `size` is the object's."""
     lights, greys = [], []
     for other in ground.reachable(index, OFFSETS):
-        source, plane = proxy_of(other), ground.between(index, other)
-        light, seen = aligned(frame, source.light, source.seen, plane)
+        source, move = proxy_of(other), ground.between(index, other)
+        light, seen = aligned(frame, source.light, source.seen, move)
         lights.append(light)
         greys.append(np.where(seen, luma(light), np.float32(np.nan)))
     if not lights:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from drcn_engine.screening.sampling import Floats, evenly
-from drcn_engine.shadows.ground import Ground, Matrix, aligned
+from drcn_engine.shadows.ground import Ground, Matrix, Move, aligned
 from drcn_engine.shadows.proxies import REACH, Proxies, Proxy
 
 GAP = 3  # frames between the two of a pair
@@ -33,6 +33,10 @@ class View:
         """A mapping between proxy pixels as one between this view's."""
         return np.asarray(np.linalg.inv(self._matrix) @ mapping @ self._matrix)
 
+    def of_move(self, move: Move) -> Move:
+        row = None if move.floor_row is None else (move.floor_row - self.top) / self.scale
+        return Move(self.of(move.scenery), self.of(move.floor), row)
+
     def to_proxy(self, mapping: Matrix) -> Matrix:
         return np.asarray(self._matrix @ mapping @ np.linalg.inv(self._matrix))
 
@@ -42,7 +46,7 @@ class Pair:
     change: Floats  # (h, w, 3): how much darker the first frame is, on its pixels
     seen: Floats  # (h, w): 1 where both show the surface
     insides: tuple[Floats, ...]  # each frame's `inside_of`, on its own pixels
-    plane: Matrix  # from the first to the second
+    move: Move  # from the first to the second
 
 
 def inside_of(proxy: Proxy) -> Floats:
@@ -62,11 +66,11 @@ class Pairs:
         gap = min(GAP, len(take) - 1)
         usable = [i for i in indices if i + gap in take and proxies[i].cover.any() and proxies[i + gap].cover.any()]
         for index in evenly(usable if gap else [], PAIRS):
-            first, second, plane = proxies[index], proxies[index + gap], ground.between(index, index + gap)
-            light, shown = aligned(first, second.light, second.seen, plane)
+            first, second, move = proxies[index], proxies[index + gap], ground.between(index, index + gap)
+            light, shown = aligned(first, second.light, second.seen, move)
             seen = (shown & first.seen).astype(np.float32)
             change = (light - first.light) * seen[..., None]
-            self._pairs.append(Pair(change, seen, (inside_of(first), inside_of(second)), plane))
+            self._pairs.append(Pair(change, seen, (inside_of(first), inside_of(second)), move))
 
     def __bool__(self) -> bool:
         return bool(self._pairs)
@@ -88,6 +92,6 @@ class Pairs:
         def coarser(pair: Pair) -> Pair:
             share = shrunk(pair.seen)
             change, seen = shrunk(pair.change) / (share[..., None] + 1e-6), (share > SEEN_SHARE).astype(np.float32)
-            return Pair(change, seen, tuple(map(shrunk, pair.insides)), view.of(pair.plane))
+            return Pair(change, seen, tuple(map(shrunk, pair.insides)), view.of_move(pair.move))
 
         return [coarser(pair) for pair in self._pairs], view

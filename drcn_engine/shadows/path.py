@@ -27,7 +27,7 @@ class Path:
         self._centres = {index: _centre(proxies[index].cover) for index in filled}
         self._travelled = {index: np.zeros(2) for index in filled[:1]}
         for last, index in itertools.pairwise(filled):
-            left = cv2.perspectiveTransform(self._centres[last][None, None], ground.between(last, index))[0, 0]
+            left = ground.between(last, index).of_points(self._centres[last][None])[0]
             self._travelled[index] = self._travelled[last] + self._centres[index] - left
 
     def __contains__(self, index: int) -> bool:

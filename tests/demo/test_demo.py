@@ -6,6 +6,7 @@ from drcn_engine import Job
 from drcn_engine.demo.camera import Camera
 from drcn_engine.demo.shot import Shot
 from drcn_engine.evaluate.sequences import score_sequences
+from tests.shots import read_image
 from tests.terminal import drcn
 
 
@@ -15,11 +16,12 @@ def frames():
     return [shot.frame(index) for index in range(3)]
 
 
-def test_the_shot_is_hdr_and_the_matte_covers_exactly_the_figure(frames):
+def test_the_shot_is_hdr_and_the_matte_covers_the_figure_but_not_its_shadow(frames):
     for frame in frames:
         matte = frame.matte[..., 0]
         assert frame.plate.shape == (108, 192, 3) and frame.plate.max() > 10 and np.isfinite(frame.plate).all()
-        assert np.array_equal(frame.plate[matte == 0], frame.truth[matte == 0])
+        assert np.array_equal(frame.plate[:88][matte[:88] == 0], frame.truth[:88][matte[:88] == 0])
+        assert ((frame.plate < 0.5 * frame.truth).all(2) & (matte == 0)).sum() > 30
         assert np.abs(frame.plate - frame.truth)[matte > 0.99].mean() > 0.05
         assert ((matte > 0.1) & (matte < 0.9)).sum() > (matte > 0.99).sum() / 4
 
@@ -34,11 +36,16 @@ def test_near_things_move_more_than_far_ones():
     assert near[0, 0, 0] - far[0, 0, 0] == pytest.approx(0.4 * camera.focal_px / 9, rel=0.05)
 
 
-def test_the_demo_removes_the_figure_and_leaves_a_picture_and_a_job(tmp_path):
+def test_the_demo_removes_the_figure_and_its_shadow_and_leaves_a_picture_and_a_job(tmp_path):
     drcn("demo", tmp_path, "--width", 256, "--length", 8)
     job = Job.load(tmp_path / "job.yaml")
     before, after = (score_sequences(path, tmp_path / "truth", matte=job.matte)[0] for path in (job.plate, job.output))
     assert after["psnr_matte"] > before["psnr_matte"] + 6
+    plate, clean, truth = (
+        read_image(tmp_path / f"{name}/{name}.1005.exr")[..., :3] for name in ("plate", "clean", "truth")
+    )
+    shaded = (plate < 0.6 * truth).all(2) & (read_image(tmp_path / "matte/matte.1005.exr")[..., 0] == 0)
+    assert np.mean(clean[shaded] > 0.6 * truth[shaded]) > 0.85
     assert cv2.imread(str(tmp_path / "before_after.png")).shape[1] > 2 * 256
     assert not job.overwrite
 

@@ -4,7 +4,7 @@ import OpenImageIO as oiio
 import pytest
 
 import drcn_engine
-from drcn_engine.review import open_result, write_movie, write_thumbnail
+from drcn_engine.review import open_result, write_thumbnail
 from drcn_engine.review.drawing import BLUE, ORANGE, plot
 from tests.shots import frame, make_shot, write_image
 from tests.terminal import drcn, saved_job
@@ -84,7 +84,8 @@ def test_an_anamorphic_plate_with_overscan_is_cropped_unsqueezed_and_played_at_i
     write_thumbnail(shot.job(), shot.folder / "thumbnail.jpg")
     thumbnail = cv2.imread(str(shot.folder / "thumbnail.jpg"))
     assert thumbnail.shape == (320, 640, 3) and not magenta(thumbnail).any()
-    write_movie(shot.job(), shot.folder / "50%d.mp4")
+    with open_result(shot.job()) as result:
+        result.write_movie(shot.folder / "50%d.mp4")
     (shot.folder / "50%d.mp4").rename(shot.folder / "movie.mp4")
     assert cv2.VideoCapture(str(shot.folder / "movie.mp4")).get(cv2.CAP_PROP_FPS) == 25
 
@@ -92,6 +93,6 @@ def test_an_anamorphic_plate_with_overscan_is_cropped_unsqueezed_and_played_at_i
 def test_a_movie_that_loses_frames_is_not_kept(shot, monkeypatch):
     drcn_engine.inpaint(shot.job())
     monkeypatch.setattr("heapq.merge", lambda packets, key: list(packets)[:-1])
-    with pytest.raises(drcn_engine.DrcnError, match="incomplete"):
-        write_movie(shot.job(), shot.folder / "review/movie.mp4")
+    with pytest.raises(drcn_engine.DrcnError, match="incomplete"), open_result(shot.job()) as result:
+        result.write_movie(shot.folder / "review/movie.mp4")
     assert not any((shot.folder / "review").iterdir())
