@@ -44,7 +44,7 @@ class PlainEngine:
             if not unseen.any():
                 break
         assert footage.size == hole.shape
-        return Fill(colour, (~unseen).astype(np.float32), unseen.astype(np.float32))
+        return Fill(colour, (~unseen).astype(np.float32), unseen.astype(np.float32), float((~unseen).mean()))
 
     def _sources(self, number):
         for other in self.footage.clean_numbers:

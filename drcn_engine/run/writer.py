@@ -53,7 +53,7 @@ def write_frame(shot: Shot, number: int, hole: Hole, fill: Fill, device: str) ->
         device=device if count else "",
         hole=hole_digest(window_hole),
         pixels=count,
-        confidence=round(float(fill.confidence.mean()), 4) if count else 1.0,
+        confidence=round(fill.rating, 4) if count else 1.0,
         invented=round(float(fill.invented.mean()), 4) if count else 0.0,
         overlap=hole.overlap,
         checksum=change_checksum(window_index, list(under.T[: len(names)]), stored),
