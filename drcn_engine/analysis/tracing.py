@@ -21,7 +21,7 @@ from drcn_engine.imaging import columns, halve
 from drcn_engine.scene.sources import NO_SOURCE, Kind, Sources, index_of, source_of
 from drcn_engine.scene.trace import Cells
 
-CLEAR, PARTLY = 0.95, 0.45  # of a cell is visible
+CLEAR, PARTLY = 0.9, 0.45  # of a cell is visible
 DISTANCE_PER_STRIDE = 4  # while frames keep showing something new
 CHECK_EVERY = 3  # single steps between looks at what is left, each of which waits for the device
 MOST_STOPS = 96  # each way
