@@ -59,8 +59,7 @@ def stop_at(stage, count):
 
 
 def test_a_movie_is_cleaned_and_keeps_its_sound_and_timecode(take):
-    assert drcn_engine.plan(take.job()).movie == "10-bit ProRes"
-    drcn(*take.flags(), "--dry-run")
+    assert "10-bit ProRes" in drcn(*take.flags(), "--dry-run").output
     assert {path.name for path in take.folder.iterdir()} == {"take.mov", "matte"}
     drcn(*take.flags())
     assert {path.name for path in take.folder.iterdir()} == {"take.mov", "matte", "clean.mov"}
@@ -147,6 +146,13 @@ def test_a_movie_becomes_frames_that_resume(take, name, white):
     assert drcn_engine.plan(job).skip == [1, 2, 3, 4, 5, 6]
 
 
+def test_frames_from_a_movie_can_be_a_base(take):
+    first = take.job(output=take.folder / "v1/clean.####.exr")
+    drcn_engine.inpaint(first)
+    second = drcn_engine.inpaint(first.replace(output=take.folder / "v2/c.####.exr", base=first.output, frames="3-4"))
+    assert (second.written, second.copied) == ([3, 4], [1, 2, 5, 6])
+
+
 def test_frames_from_a_movie_carry_its_rate_and_timecode(take):
     drcn_engine.inpaint(take.job(output=take.folder / "frames", aovs=True))
     spec = read_spec(take.folder / "frames/take.0004.exr")
@@ -172,6 +178,9 @@ def test_linear_frames_become_a_movie_that_looks_right(tmp_path):
     video = probe(job.output).video
     assert (video.pixel_aspect, video.timecode, video.colour.transfer) == (2, "02:03:04;05", 13)
     assert video.timeline.rate == Fraction(30000, 1001)
+    with open_result(job) as result:
+        halves = np.split(np.delete(result.before_after(1001), np.s_[320:326], axis=1)[90:120].astype(int), 2, axis=1)
+    assert np.abs(halves[0] - halves[1]).max() <= 1
 
 
 def test_wide_primaries_are_converted(tmp_path):
