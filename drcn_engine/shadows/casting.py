@@ -18,10 +18,10 @@ from drcn_engine.shadows.pairs import Pair, Pairs, View, inside_of
 from drcn_engine.shadows.proxies import Proxies, Proxy, blurred, luma
 
 # The object's size in pixels when all castings are tried, when the best few are refined, and when the best one is.
-SEARCH_SIZE, SIFTING_SIZE, FINAL_SIZE = 24, 40, 100
+SEARCH_SIZE, SIFTING_SIZE, FINAL_SIZE = 32, 40, 100
 SHEARS = (-2, -1.5, -1.1, -0.7, -0.35, 0, 0.35, 0.7, 1.1, 1.5, 2)
 SQUASHES = (-1, -0.5, -0.22, 0.22, 0.5, 0.8, 1.1)
-GUESSES = 3
+GUESSES = 4
 TYPICAL_DEPTH = 0.3  # e-folds
 STEPS = 5
 POINTS = 800  # in a pair
@@ -60,7 +60,7 @@ class Cast:
 
 def _guesses(pairs: Sequence[Pair], view: View) -> list[Cast]:
     """The castings that best match the change, of all shears, squashes and places."""
-    height, width = pairs[0].seen.shape
+    pairs, (height, width) = pairs[::2], pairs[0].seen.shape
     size = np.array([cv2.getOptimalDFTSize(3 * side // 2) for side in (width, height)])
     silhouettes = [[(inside / view.scale + 0.5).clip(0, 1) for inside in pair.insides] for pair in pairs]
     if not np.any(silhouettes):
@@ -169,18 +169,24 @@ def _explained(change: Floats, expected: Floats) -> float:
     return float(np.average((before - after) / np.maximum(before, after), weights=np.abs(expected).mean(1) + 1e-9))
 
 
+def _best(*casts: Cast | None) -> Cast | None:
+    return max(filter(None, casts), key=lambda cast: cast.explained, default=None)
+
+
 def _searched(pairs: Pairs) -> Cast | None:
     sifting = pairs.at_size(SIFTING_SIZE)
-    casts = [_refined(guess, *sifting) for guess in _guesses(*pairs.at_size(SEARCH_SIZE))]
-    best = max(casts, key=lambda cast: cast.explained, default=None)
+    best = _best(*(_refined(guess, *sifting) for guess in _guesses(*pairs.at_size(SEARCH_SIZE))))
     if best is None or best.explained < HOPELESS:
         return None
-    best = _refined(_refined(best, *sifting), *pairs.at_size(FINAL_SIZE))
-    return best if best.explained > CONVINCING else None
+    # A long, thin shadow looks much the same with its head and feet swapped.
+    _, top, _, height = pairs.box
+    swapped = replace(best, place=best.place @ np.array([[1, 0, 0], [0, -1, 2 * top + height], [0, 0, 1]]), explained=0)
+    best = _best(_continued(best, pairs), _continued(swapped, pairs))
+    return best if best and best.explained > CONVINCING else None
 
 
 def _continued(cast: Cast, pairs: Pairs) -> Cast | None:
-    """A neighbouring span's casting, fitted to this one."""
+    """A casting that is nearly right, such as a neighbouring span's, fitted to this one."""
     if pairs:
         cast = _refined(_refined(cast, *pairs.at_size(SIFTING_SIZE)), *pairs.at_size(FINAL_SIZE))
     return cast if cast.explained > PLAUSIBLE else None
@@ -198,12 +204,13 @@ class Casting:
             if not (earlier or search):
                 continue
             pairs = Pairs(proxies, ground, span)
-            self._casts[at] = earlier and _continued(earlier, pairs)
-            if not self._casts[at] and pairs:
-                self._casts[at] = _searched(pairs)
+            cast = earlier and _continued(earlier, pairs)
+            doubtful = not cast or (search and cast.explained < 2 * CONVINCING)
+            self._casts[at] = _best(cast, _searched(pairs)) if doubtful and pairs else cast
         for at in reversed(range(len(spans) - 1)):
-            if (later := self._casts[at + 1]) and not self._casts[at]:
-                self._casts[at] = _continued(later, Pairs(proxies, ground, spans[at]))
+            cast, later = self._casts[at : at + 2]
+            if later and (not cast or cast.explained < later.explained / 2):
+                self._casts[at] = _best(cast, _continued(later, Pairs(proxies, ground, spans[at])))
         found = [cast for cast in self._casts if cast]
         if len(found) == 1 < len(spans) and found[0].explained < 2 * CONVINCING:  # it would come and go
             self._casts, found = [None] * len(spans), []

@@ -1,5 +1,6 @@
 """Pairs of nearby frames, laid over each other, around the object and at any coarseness."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -75,13 +76,18 @@ class Pairs:
     def __bool__(self) -> bool:
         return bool(self._pairs)
 
+    @functools.cached_property
+    def box(self) -> Sequence[int]:
+        """Around all their holes: left, top, width and height."""
+        holes = np.any([inside > -0.5 for pair in self._pairs for inside in pair.insides], 0)
+        return cv2.boundingRect(holes.view(np.uint8))
+
     def at_size(self, object_size: float) -> tuple[list[Pair], View]:
         """The pairs, within a shadow's reach, at about the coarseness that gives the object this size."""
-        holes = np.any([inside > -0.5 for pair in self._pairs for inside in pair.insides], 0)
-        left, top, width, height = cv2.boundingRect(holes.view(np.uint8))
+        left, top, width, height = self.box
         reach = round(REACH * self._size)
         part = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
-        rows, columns = holes[part].shape
+        rows, columns = self._pairs[0].seen[part].shape
         view = View(part[1].start, part[0].start, min(max(1, round(self._size / object_size)), rows, columns))
         size = columns // view.scale, rows // view.scale
 
