@@ -76,7 +76,8 @@ def motion_examples(rng: Rng, motion: ShotMotion, bare: Pictures, true: TrueMoti
     steps, past, future = motion.carried(range(motion.blocks))
     guesses = guess(steps[:, chosen], past[:, chosen], future[:, chosen])
     # Motion matters as far as there is something to see moving.
-    images = halve(bare.proxies([*chosen, *(step + 1 for step in chosen)])[:, :3])
+    frames = [*chosen, *(step + 1 for step in chosen)]
+    images = halve(torch.from_numpy(np.stack([bare.proxy(frame).image[:3] for frame in frames])).float())
     contrast = blur(halve(energy(torch.cat(gradients(images), 1)))).sqrt()
     weights = (contrast + 0.01) * guesses.features[:, :1] * (0.2 + 0.8 * true.trust[:, chosen].flatten(0, 1))
     truths, examples = halve(true.flows[:, chosen].flatten(0, 1)) / 2, []

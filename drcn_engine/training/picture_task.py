@@ -101,7 +101,8 @@ def losses_of(network: DRCN, rival: Discriminator, done: Completion, batch: Batc
 
     # Each pixel's expected error must fit, and so must each square's: frames are ranked by it.
     error, true, expected = mean_errors(done, batch)
-    terms["confidence"] = (masked_mean(error / done.error + done.error.log(), hole) + (true - expected).abs()).mean()
+    by_pixel = masked_mean(error / done.error + done.error.log(), hole)
+    terms["confidence"] = by_pixel.mean() + F.smooth_l1_loss(expected, true)
     for name, figure in unsteadiness(done.picture + batch["detail"], batch).items():
         terms[name] = figure[0] / len(batch["flow"])
     # The smooth fill is nearer the truth than any invention, and looks far worse.

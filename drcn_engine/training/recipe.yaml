@@ -22,7 +22,7 @@ losses:
   strength: 1.4
   distribution: 0.25
   adversarial: 0.02
-  confidence: 0.3
+  confidence: 0.2
   flicker: 0.5
   shimmer: 1.5
   washing: 0.5
