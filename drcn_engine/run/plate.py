@@ -14,6 +14,8 @@ from drcn_engine.job import Job
 from drcn_engine.run.inputs import Picture, survey_plate
 from drcn_engine.run.problems import Problems
 
+JUDGED_FRAMES = 5  # for the encoding, which here decides only how the picture is shown
+
 
 @dataclass
 class Plate:
@@ -38,6 +40,7 @@ def open_plate(path: Path, **fields: Any) -> Plate:
     plate = Plate(inputs.numbers, inputs.canvas, inputs.plates, inputs.plate_paths, problems.warnings)
     weakref.finalize(plate, close_movies)
     headers = [picture.header for picture in plate.pictures.values()]
-    frames = ((plate.read(number), None) for number in plate.numbers)
+    judged = plate.numbers[:: 1 + len(plate.numbers) // JUDGED_FRAMES]
+    frames = ((plate.read(number), None) for number in judged)
     plate.encoding, _ = choose_encoding(job.encoding, job.colorspace, headers, frames)
     return plate
