@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.files.disk import check_not_inputs, utf8_name
-from drcn_engine.files.frames import writing
+from drcn_engine.files.frames import read_header, writing
 from drcn_engine.files.header import Header, Window, place
 from drcn_engine.files.sequence import FORMATS, describe_frames
 from drcn_engine.footage import Mask
@@ -84,5 +84,7 @@ def write_matte(path: Path, matte: Mask, canvas: Window, plate: Header) -> None:
         assert file, format
         if not (file.open(name, spec) and file.write_image(values[..., None]) and file.close()):
             raise DrcnError(file.geterror())
-        if not _is_untouched(partial):  # not every writer checks its last flush, which is where a full disk may show
-            raise DrcnError("it came out incomplete")
+        try:  # not every writer checks its last flush, which is where a full disk may show
+            read_header(partial)
+        except InputError:
+            raise DrcnError("it came out incomplete") from None
