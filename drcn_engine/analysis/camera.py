@@ -110,7 +110,7 @@ class Camera:
         witnesses = np.unique(np.linspace(min(poses), max(poses), WITNESSES).round().astype(int)).tolist()
         own = pictures.on_cells(frames)[0]
         outwards = self._flows(np.stack([poses[index] @ to_first for index in witnesses]))
-        median = median_of(pictures.on_cells(witnesses)[0], outwards, own[middle : middle + 1], pictures.space)
+        median = median_of(pictures.on_cells(witnesses)[0], outwards, pictures.space)
         inwards = self._flows(np.linalg.inv(np.stack([poses[index] @ to_first for index in frames])))
         holes = upload(self.holes_of(frames), pictures.device).float()
         verdict = judge_camera(median, own, inwards, holes, pictures.space)

@@ -13,14 +13,13 @@ from drcn_engine.footage import Mask
 from drcn_engine.imaging import erode, halve, shrink, solid, warp, weighted_mean
 from drcn_engine.motion.background import steadied
 from drcn_engine.motion.carry import describe
-from drcn_engine.motion.cuts import BLANK_CONTRAST, contrast_of, is_cut
+from drcn_engine.motion.cuts import BLANK_CONTRAST, WASHED_OUT, contrast_of, is_cut
 from drcn_engine.motion.flow import Flows, estimate, origins_of
 from drcn_engine.motion.light import light_change, relit
 from drcn_engine.scene.pictures import Pictures
 from drcn_engine.storage.entries import Entry
 
 MATCHED_BATCHES = 4  # flow needs this much less memory for a cell than the networks do
-WASHED_OUT = 0.25  # of the block's usual contrast: such a frame is too blank to follow
 BLACK = 0.03  # working values: a blank frame darker than this ends a take, and a brighter one is a flash
 CLIPPED = 0.985  # of a frame's brightest cell
 

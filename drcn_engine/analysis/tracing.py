@@ -27,7 +27,7 @@ CHECK_EVERY = 3  # single steps between looks at what is left, each of which wai
 MOST_STOPS = 96  # each way
 LEAST_GLIMPSED = 3  # cells, and
 LEAST_GLIMPSED_SHARE = 0.02  # of those still sought, for which a leg is worth splitting
-DARKEST = -5 * math.log(2)  # a source with less light than this, against the frame's, is mostly noise
+DARKEST = -6 * math.log(2)  # a source with less light than this, against the frame's, is mostly noise
 BURNT = 0.5 * math.log(2)  # with this much more, its brightest cells are taken to be clipped
 OTHER_LIGHT = 0.45  # in log light: a ring cell that differs by more, once relit, shows something else
 OTHER_SCENE = 0.55  # the share of such cells at which a source has dissolved into another picture
@@ -108,13 +108,14 @@ def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, dir
         leg = motion.leg(index, stride)
         moved = points.moved(leg, hypotheses, started if distance < 0 else None)
         marks = Marks.of(moved.read(leg.marks))
-        shown = marks.seen * started * (usable(marks, moved, sought, frames) & ~_passing(marks, moved, sought))
+        offered = marks.seen * usable(marks, moved, sought, frames)
+        shown = offered * started * ~_passing(marks, moved, sought)
         if reach < math.inf:
             shown = shown * ((index + stride - points.frame).abs() <= reach)
         clear = (shown > CLEAR).float()
         if abs(stride) > 1:
             passed = points.read(leg.glimpse)[JUDGED] > 0.9
-            missed = (passed * (marks.seen[JUDGED] < CLEAR) * sought.needs[JUDGED]).sum()
+            missed = (passed * (offered[JUDGED] < CLEAR) * sought.needs[JUDGED]).sum()
             if float(missed) >= max(LEAST_GLIMPSED, LEAST_GLIMPSED_SHARE * left):
                 limit = abs(stride) // 2
                 continue

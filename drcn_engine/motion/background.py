@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from drcn_engine.imaging import blur, dilate, energy, gradients, halve, push_pull, size_of, solid, warp
+from drcn_engine.motion.cuts import WASHED_OUT, contrast_of
 from drcn_engine.motion.light import light_change, relit
 from drcn_engine.space import WorkingSpace
 
@@ -64,10 +65,14 @@ def _median(values: Tensor, seen: Tensor) -> Tensor:
     return (values + (seen / seen - 1)).nanmedian(0, keepdim=True).values.nan_to_num(0)
 
 
-def median_of(samples: Tensor, flows: Tensor, reference: Tensor, space: WorkingSpace) -> Median:
-    """From (S, 4, h, w) masked images and the flows to them from the (1, 4, h, w) reference, in its light."""
+def median_of(samples: Tensor, flows: Tensor, space: WorkingSpace) -> Median:
+    """From (S, 4, h, w) masked images and the flows to them from the reference frame, in the clearest one's light."""
     samples = warp(samples, flows, clamp=False)
-    samples = relit(samples, light_change(samples, reference.expand_as(samples), samples[:, 3:], space), space)
+    coarse = samples[..., ::4, ::4]
+    contrast = contrast_of(coarse)
+    clearest = samples.index_select(0, (contrast * coarse[:, 3].mean((1, 2))).argmax()[None]).expand_as(samples)
+    samples = samples * (contrast >= WASHED_OUT * contrast.amax()).view(-1, 1, 1, 1)
+    samples = relit(samples, light_change(samples, clearest, samples[:, 3:], space), space)
     seen = solid(samples[:, 3:]).floor()
     count = seen.sum(0, keepdim=True)
     known = (count >= min(LEAST_SAMPLES, len(samples))).float()

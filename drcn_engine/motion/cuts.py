@@ -6,7 +6,7 @@ from drcn_engine.imaging import blur, solid, weighted_mean
 
 LEAST_SEEN = 0.08  # of the frame: with less in view, as under a large holdout, nothing can be told
 BLANK_CONTRAST = 0.004  # working values: a frame with less is black, or burnt out by a flash
-FADED = 0.35  # of the other frame's contrast, once relit: a flash has clipped most of this one
+WASHED_OUT = 0.25  # of its neighbours' contrast: such a frame is too blank to follow or to judge by
 NOISE = 0.004
 UNLIKE = 0.2  # of the most that two pictures could differ
 UNLIKE_DETAIL = 0.6

@@ -16,6 +16,8 @@ RIDGE = 1e-4
 
 def light_change(before: Tensor, after: Tensor, weight: Tensor, space: WorkingSpace) -> Tensor:
     """(B, 3, TERMS): how much brighter `after` is. Both are masked images, and `weight` is (B, 1, H, W)."""
+    stride = max(1, max(size_of(before)) // (3 * SAMPLES))
+    before, after, weight = (field[..., ::stride, ::stride] for field in (before, after, weight))
     weight = solid(before[:, 3:] * after[:, 3:]) * weight
     sums = torch.cat([before[:, :3] * weight, after[:, :3] * weight, weight], 1)
     while max(size_of(sums)) > SAMPLES:
