@@ -46,6 +46,8 @@ def track(node: nuke.Group) -> None:
     """Follow the shapes of the matte input through the context, and use that matte."""
     if not knobs.numbers(node, "shape_frames"):
         add_shape_frame(node)
+    if not knobs.text(knobs.inner(node, "Tracked"), "file"):  # it may have been turned on ahead of time
+        node["use_tracked"].setValue(False)
     _make(node, "matte")
 
 

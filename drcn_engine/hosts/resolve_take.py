@@ -32,6 +32,7 @@ from drcn_engine.hosts.timeline_clip import clean_clip
 from drcn_engine.job import Job, frame_range
 
 SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH")
+RUNNING = "Running"  # how the Lua knows that a status is not a failure
 HOST_FOLDER = re.compile(r"[/\\]resolve([/\\]|$)|davinci|blackmagic", re.IGNORECASE)
 
 
@@ -89,30 +90,37 @@ def run(take: Path, fields: dict[str, Any]) -> None:
             (take / "cancel").unlink()
             raise Cancelled("Cancelled. Its command resumes it.")
         with contextlib.suppress(OSError):  # Fusion may be reading it, and news of the work must not end the work
-            _say(take, f"Running at {time.strftime('%H:%M:%S')}: {stage} {done}/{total}")
+            _say(take, f"{RUNNING} at {time.strftime('%H:%M:%S')}: {stage} {done}/{total}")
 
     if not (take / "done").exists():  # a finished take is never written again
-        _say(take, "Running.")
+        _say(take, RUNNING + ".")
         outcome = _carry_out(fields, progress)
         _say(take, outcome.message, outcome)
         (take / "done").touch()
     print("Done. Press Load in the node, or run the timeline script again.")
 
 
-def _spawn(take: Path, words: tuple[str, ...], wait: bool) -> int:
-    """Libraries are looked up by the environment a process starts with, so the render gets a process of its own."""
-    _say(take, "Running.")
-    with (take / "engine.log").open("wb") as log:
-        child = subprocess.Popen(
-            [sys.executable, "-I", "-X", "utf8", "-m", __spec__.name, "run", *words],
+def _spawn(how: str, take: Path, words: tuple[str, ...]) -> "subprocess.Popen[bytes]":
+    """Libraries are looked up by the environment a process starts with, so the work gets a process of its own."""
+    with (take / "engine.log").open("ab") as log:
+        return subprocess.Popen(
+            [sys.executable, "-I", "-X", "utf8", "-m", __spec__.name, how, *words],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             env=environment(os.environ),
-            start_new_session=not wait,
+            start_new_session=how == "wait",
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-    return child.wait() if wait else 0
+
+
+def _watch(take: Path, words: tuple[str, ...]) -> int:
+    """Run the order, and speak for it if it is killed."""
+    _say(take, RUNNING + ".")
+    code = _spawn("run", take, words).wait()
+    if code and (take / "status.lua").read_bytes().startswith(f'return "{RUNNING}'.encode()):
+        _say(take, f"The engine stopped with code {code}. Was it out of memory? Its log is in {take}.")
+    return code
 
 
 @click.command()
@@ -129,8 +137,11 @@ def main(how: str, words: tuple[str, ...]) -> None:
             run(take, fields)
         elif how == "cancel":
             (take / "cancel").touch()
+        elif how == "wait":
+            sys.exit(_watch(take, words))
         else:
-            sys.exit(_spawn(take, words, wait=how == "wait"))
+            _say(take, RUNNING + ".")
+            _spawn("wait", take, words)
     except KeyboardInterrupt:
         _say(take, "Stopped. Its command resumes it.")
         raise

@@ -59,7 +59,7 @@ def _from_files(take: Path, fields: dict[str, Any], left: int, duration: int) ->
     job = Job(
         plate=plate,
         matte=_sequence_path(fields["matte"]),
-        matte_offset=offset or None,
+        matte_offset=None if matte.still else offset,
         output=take / "clean" / name,
         context=f"{first}-{last}",
     )

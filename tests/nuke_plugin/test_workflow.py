@@ -121,6 +121,7 @@ def test_the_patch_over_the_plate_gives_the_result(drcn, node, shot):
 def test_shapes_on_several_frames_are_tracked_and_can_be_corrected(nuke, drcn, node, shot, monkeypatch):
     calls = hold_shapes(monkeypatch)
     node["show"].setValue("matte")
+    node["use_tracked"].setValue(True)
     nuke.now = 1002
     drcn.track(node)
     np.testing.assert_allclose(pictures(node, shot.numbers), in_red(shot.plates, shot.mattes[[1] * 5]), atol=1e-6)

@@ -2,10 +2,12 @@
 
 import shlex
 import time
+import types
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import drcn_engine
 from drcn_engine.hosts import controls, fusion_macro, resolve_take
@@ -173,6 +175,13 @@ def test_a_failure_names_its_cause_and_leaves_the_comp_as_it_was(comp, node, spo
     tools, attrs = list(comp.tools), dict(comp.attrs)
     assert node.press("render").startswith("Failed. ") and message in node["status"]
     assert (comp.tools, comp.attrs, comp.undo_steps) == (tools, attrs, [])
+
+
+def test_an_engine_that_is_killed_does_not_seem_to_run_for_ever(comp, node, monkeypatch):
+    monkeypatch.setattr(resolve_take, "_spawn", lambda *_: types.SimpleNamespace(wait=lambda: -9))
+    comp.lua.globals().os.execute = lambda command: CliRunner().invoke(resolve_take.main, command.split()[4:]).exit_code
+    for _ in range(2):
+        assert "stopped with code -9" in node.press("render")
 
 
 def test_on_windows_the_command_survives_cmd(comp, node, monkeypatch):
