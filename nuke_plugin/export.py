@@ -80,7 +80,7 @@ def _size(node: nuke.Node) -> str:
     return f"{node.format().width()}x{node.format().height()}"
 
 
-def plate_on_disk(plate: nuke.Node, context: range) -> Path | None:
+def plate_on_disk(plate: nuke.Node, context: Sequence[int]) -> Path | None:
     """The files behind a Read, if they hold exactly the pixels and frame numbers that Nuke shows."""
     read: nuke.Node | None = plate
     while read is not None and read.Class() == "Dot":
@@ -167,7 +167,7 @@ class Exports:
     def picture(self, role: str, numbers: Sequence[int]) -> Path:
         return self._add(role, self.prints[role], _Export(role, "rgba", Path(f"{role}.%04d.exr"), numbers))
 
-    def plate_files(self, span: range) -> Path:
+    def plate_files(self, span: Sequence[int]) -> Path:
         return plate_on_disk(self.plate, span) or self.picture("plate", span)
 
     def matte(self, role: str, numbers: Sequence[int]) -> Path:
@@ -178,7 +178,7 @@ class Exports:
         shapes = role == "matte" and knobs.tracked(self.node)
         return self._add(role, fingerprint.upstream(self.node, role) if shapes else self.prints[role], export, *also)
 
-    def job_fields(self, context: range, span: range, painted: Sequence[int]) -> dict[str, Any]:
+    def job_fields(self, context: Sequence[int], span: Sequence[int], painted: Sequence[int]) -> dict[str, Any]:
         """The plate covers `span`: kept frames too."""
         tracked = knobs.tracked(self.node)
         fields: dict[str, Any] = {"plate": self.plate_files(span), "matte_channel": "A"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import shutil
 import uuid
@@ -146,6 +147,15 @@ def _text(frames: range) -> str:
     return f"{frames[0]}-{frames[-1]}"
 
 
+def _neighbours(node: nuke.Group, frame: int, context: range, painted: list[int]) -> list[int]:
+    """What a preview reads. Multiples of one step, so that the next preview finds most of them exported."""
+    knob, facts = node.knob("preview_reach"), engine.record()
+    reach = int(facts["preview_reach"] if knob is None else knob.value())
+    step = max(1, math.ceil(reach / facts["preview_steps"]))
+    wanted = {number for number in context if number % step == 0 or number in painted}
+    return sorted({frame, *(number for number in wanted if abs(number - frame) <= reach)})
+
+
 def _inpaint_order(node: nuke.Group, kind: str, exports: export.Exports, context: range) -> tuple[dict[str, Any], int]:
     """With the number of frames that the engine will write."""
     order, painted = job_settings(node), export.clean_frames(node, context)
@@ -154,15 +164,15 @@ def _inpaint_order(node: nuke.Group, kind: str, exports: export.Exports, context
     if frames[0] not in context or frames[-1] not in context:
         raise Problem(f"Cannot render {_text(frames)}: the context is {_text(context)}. Change one of them.")
     result, kept = knobs.result(node), frames
+    order.update(frames=_text(frames), context=_text(context))
     if kind == "preview":
-        knob = node.knob("preview_reach")
-        reach = max(0, int(engine.record()["preview_reach"] if knob is None else knob.value()))
-        context = range(max(context.start, frames[0] - reach), min(context.stop, frames[0] + reach + 1))
-        painted = [number for number in painted if number in context]
-    elif result and node["keep_rest"].value():
+        near = order["neighbours"] = _neighbours(node, frames[0], context, painted)
+        order.update(exports.job_fields(near, near, [number for number in painted if number in near]))
+        return order, 1
+    if result and node["keep_rest"].value():
         order["earlier"], kept = result.with_name(FRAMES), knobs.frames_of(knobs.inner(node, "Result"))
     span = range(min(context.start, kept.start), max(context.stop, kept.stop))
-    order.update(exports.job_fields(context, span, painted), frames=_text(frames), context=_text(context))
+    order.update(exports.job_fields(context, span, painted))
     order.update(knobs.settings(node, "farm_controls") if kind == "farm" else {})
     return order, len({*frames, *kept})
 

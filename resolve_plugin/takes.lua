@@ -25,14 +25,25 @@ local function listed_within(node, name, title, context)
 end
 
 local function not_yet_in(folder, field, frames, offset)
-	local spans = {}
-	for frame = frames.first, frames.last do
-		if not bmd.fileexists(string.format("%s/%s.%04d.exr", folder, field, frame + offset)) then
-			local joins = #spans > 0 and spans[#spans].last == frame - 1
-			spans[joins and #spans or #spans + 1] = span.new(joins and spans[#spans].first or frame, frame)
-		end
+	local missing = {}
+	for _, one in ipairs(frames) do
+		local there = bmd.fileexists(string.format("%s/%s.%04d.exr", folder, field, one.first + offset))
+		missing[#missing + 1] = not there and one or nil
 	end
-	return spans
+	return missing
+end
+
+-- What a preview reads, as spans of one frame. Multiples of one step, so that the next finds most of them exported.
+local function neighbours(node, context, painted)
+	local now, reach = nodes.now(node), node.panel:GetInput("preview_reach") or INSTALL.preview_reach
+	local near, step = span.clipped(span.new(now - reach, now + reach), context), math.ceil(reach / INSTALL.preview_steps)
+	local all, clean = {}, {}
+	for frame = near.first, near.last do
+		local is_clean = span.any_has(painted, frame)
+		all[#all + 1] = (frame == now or is_clean or frame % step == 0) and span.new(frame, frame) or nil
+		clean[#clean + 1] = is_clean and all[#all] or nil
+	end
+	return all, clean
 end
 
 -- Previews share exports, filed under their fingerprint. A render exports afresh: files upstream may have changed.
@@ -47,7 +58,7 @@ local function add_export(plan, field, role, spans)
 		local digest = fingerprint.digest({ node.panel:GetData("drcn_exports_id"), plate, own, take.offset, channel })
 		table.insert(plan.shared, folder_for(node, field, digest))
 		folder = host.mapped(node.comp, plan.shared[#plan.shared])
-		spans = not_yet_in(folder, field, spans[1], take.offset)
+		spans = not_yet_in(folder, field, spans, take.offset)
 	end
 	plan.order[field] = string.format("%s/%s.####.exr", folder, field)
 	plan.order.exports = (plan.order.exports and plan.order.exports .. "," or "") .. field
@@ -92,8 +103,14 @@ local function plan_inpaint(plan, action)
 		fail("The Clean input and the Clean Frames list go together. Give both, or neither.")
 	end
 	local kept = take.role == "result" and node.panel:GetInput("keep_rest") == 1 and node.panel:GetData("drcn_result")
+	local read = { context }
 	if action == "preview" then
-		context = span.clipped(span.widened(frames, node.panel:GetInput("preview_reach") or INSTALL.preview_reach), context)
+		read, painted = neighbours(node, context, painted)
+		local numbers = {}
+		for index, one in ipairs(read) do
+			numbers[index] = one.first + take.offset
+		end
+		order.neighbours = table.concat(numbers, ",")
 	elseif action == "clean_clip" then -- the handles too
 		frames = context
 	elseif kept and not span.within(span.clipped(kept, clip), frames) then
@@ -109,27 +126,22 @@ local function plan_inpaint(plan, action)
 	order.frames, order.context = span.text(frames, take.offset), span.text(context, take.offset)
 	order.output, order.matte_channel = order.take .. "/clean/clean.####.exr", "A"
 	plan.colour_frames = span.count(whole)
-	add_export(plan, "plate", "plate", { span.union(context, whole) })
+	add_export(plan, "plate", "plate", order.earlier and { span.union(context, whole) } or read)
 	local tracked = nodes.tracked(node)
 	if tracked then
 		same_numbering(take, span.within(context, tracked) and tracked or {}, "Track the matte again.")
 		order.matte = host.mapped(node.comp, tracked.folder) .. "/tracked/tracked.####.exr"
 	elseif need_matte(node) then
-		add_export(plan, "matte", "matte", { context })
+		add_export(plan, "matte", "matte", read)
 	end
 	for _, role in ipairs({ "holdout", "surface" }) do
 		if nodes.source(node, role) then
-			add_export(plan, role, role, { context })
+			add_export(plan, role, role, read)
 			order[role .. "_channel"] = "A"
 		end
 	end
-	local near = {}
-	for _, spans in ipairs(painted) do
-		local part = span.clipped(spans, context)
-		near[#near + 1] = span.count(part) > 0 and part or nil
-	end
-	if #near > 0 then
-		add_export(plan, "clean_frames", "clean", near)
+	if #painted > 0 then
+		add_export(plan, "clean_frames", "clean", painted)
 	end
 end
 

@@ -11,10 +11,10 @@ from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.files.sequence import describe_frames, find_sequence, frame_runs, written_pattern
 from drcn_engine.hosts import takes
 from drcn_engine.hosts.controls import PUBLISHING
-from drcn_engine.hosts.orders import Order, Outcome
+from drcn_engine.hosts.orders import Order, Outcome, Progress
+from drcn_engine.hosts.previews import preview
 from drcn_engine.job import Job, frame_range
 
-Progress = Callable[[str, int, int], None]  # stage, done, total. Raising in it stops the action.
 POLL_S = 0.2
 
 
@@ -44,16 +44,6 @@ def render(order: Order, progress: Progress) -> Outcome:
         raise
     kept = [f"Kept the other frames from {job.base.parent}."] if job.base else []
     return _outcome(order, whole, kept + summary.warnings, **summary.as_dict())
-
-
-def preview(order: Order, progress: Progress) -> Outcome:
-    job, frames = takes.write_job(order)
-    summary = drcn_engine.inpaint(job.replace(overwrite=True), progress)
-    number = frames[0] - order.offset
-    notes = [f"Preview of frame {number}, from {len(frame_range(str(job.context)))} frames.", *summary.warnings]
-    if summary.paint_frame is not None:
-        notes.append(f"{summary.invented:.0%} is invented here. A render, or more preview reach, may see more of it.")
-    return Outcome("\n".join(notes), number, number)
 
 
 def track(order: Order, progress: Progress) -> Outcome:

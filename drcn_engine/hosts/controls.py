@@ -70,10 +70,11 @@ VIEWS = ("result", "plate", "confidence", "invented", "matte", "patch")
 PREVIEW_REACH = Control(
     "preview_reach",
     "integer",
-    "How many frames a preview reads on each side. More is slower, and nearer to what a render gives.",
-    4,
+    "How many frames away a preview looks, on each side. More suits a slow object, and less a fast camera.",
+    12,
     page="Options",
 )
+PREVIEW_STEPS = 2  # frames read on each side. Spread over the reach they reveal far more than the nearest would.
 
 TRACKING = (
     Control("shape_frames", "text", "The frames on which the matte input marks the object. Empty: the current one."),
@@ -156,6 +157,7 @@ def facts() -> dict[str, Any]:
         "not_the_picture": list(NOT_THE_PICTURE),
         "publishing": list(PUBLISHING),
         "preview_reach": PREVIEW_REACH.default,
+        "preview_steps": PREVIEW_STEPS,
         "frame_bytes_per_pixel": FRAME_BYTES_PER_PIXEL,
         "ask_above_gb": ASK_ABOVE_GB,
     }

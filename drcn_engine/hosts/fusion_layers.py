@@ -9,7 +9,7 @@ from drcn_engine.errors import DrcnError
 from drcn_engine.files.disk import atomic, utf8_name
 from drcn_engine.files.sequence import find_sequence
 from drcn_engine.footage import Pixels
-from drcn_engine.hosts.actions import Progress
+from drcn_engine.hosts.orders import Progress
 from drcn_engine.job import Job
 
 MAPS = ("drcn.confidence", "drcn.invented", "drcn.matte")

@@ -1,16 +1,17 @@
 """What a node asks of the engine, and what it is told in return."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+Progress = Callable[[str, int, int], None]  # stage, done, total. Raising in it stops the action.
 # Lua sends every value as one word, so its lists are joined by commas.
-Names = Annotated[
-    list[str], BeforeValidator(lambda names: re.findall("[^,]+", names) if isinstance(names, str) else names)
-]
+_Joined = BeforeValidator(lambda items: re.findall("[^,]+", items) if isinstance(items, str) else items)
+Names = Annotated[list[str], _Joined]
 
 
 class Order(BaseModel):
@@ -24,6 +25,7 @@ class Order(BaseModel):
     offset: int = 0  # a file's number less the host's frame
     earlier: Path | None = None  # the result on show, if its other frames are to be kept
 
+    neighbours: Annotated[list[int], _Joined] = []  # the frames that a preview reads, its own among them
     shapes: dict[int, Path] = {}  # for tracking: drawn mattes, by frame
 
     scheduler: str = "deadline"

@@ -24,10 +24,10 @@ from drcn_engine.errors import DrcnError, InputError
 from drcn_engine.exhaustion import memory_advice
 from drcn_engine.files.disk import patient_replace, write_whole
 from drcn_engine.files.sequence import describe_frames, find_sequence, written_pattern
-from drcn_engine.hosts.actions import ACTIONS, Cancelled, Progress
+from drcn_engine.hosts.actions import ACTIONS, Cancelled
 from drcn_engine.hosts.fusion_layers import write_layers
 from drcn_engine.hosts.lua import lua
-from drcn_engine.hosts.orders import Order, Outcome
+from drcn_engine.hosts.orders import Order, Outcome, Progress
 from drcn_engine.hosts.timeline_clip import clean_clip
 from drcn_engine.job import Job, frame_range
 
@@ -56,7 +56,8 @@ def _say(take: Path, message: str, outcome: Outcome | None = None) -> None:
 def _receive_exports(fields: dict[str, Any]) -> None:
     """Rename what Fusion exported, in comp frames, to the names that the order gives."""
     offset = int(fields.get("offset", 0))
-    context = frame_range(fields["context"])
+    neighbours = [int(number) for number in fields["neighbours"].split(",")] if "neighbours" in fields else None
+    context = neighbours or frame_range(fields["context"])
     for name in fields.pop("exports").split(","):
         pattern = written_pattern(Path(fields[name]))
         assert pattern
@@ -65,7 +66,7 @@ def _receive_exports(fields: dict[str, Any]) -> None:
         )
         for frame, file in exported.items():
             # Previews share a folder, where other frames may be what a cancelled export left.
-            if fields["action"] != "preview" or frame + offset in context:
+            if not neighbours or frame + offset in neighbours:
                 patient_replace(file, pattern.path(frame + offset))
         missing = [number - offset for number in context if not pattern.path(number).exists()]
         if name == "plate" and missing:

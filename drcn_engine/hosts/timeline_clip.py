@@ -8,8 +8,7 @@ from typing import Any
 import drcn_engine
 from drcn_engine.errors import InputError
 from drcn_engine.files.sequence import describe_frames, find_sequence
-from drcn_engine.hosts.actions import Progress
-from drcn_engine.hosts.orders import Order, Outcome
+from drcn_engine.hosts.orders import Order, Outcome, Progress
 from drcn_engine.job import Job, frame_range
 from drcn_engine.movies import is_movie
 

@@ -99,4 +99,4 @@ def test_a_node_and_a_take_of_format_1_render_part_again(nuke, drcn, old, shot, 
     grown = pictures(old, shot.numbers, "drcn.matte")[..., 0] != shot.mattes
     assert grown.any(axis=(1, 2)).tolist() == [False, False, True, False, False]
     drcn.preview(old)
-    assert "from 5 frames" in status(old)
+    assert "from 2 frames" in status(old)

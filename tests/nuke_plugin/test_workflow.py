@@ -1,5 +1,7 @@
 """Previews, tracking, painting and the views."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -43,22 +45,34 @@ def test_a_preview_exports_only_its_neighbours_and_each_of_them_once(nuke, drcn,
     node.setInput(0, nuke.add("NoOp", read(shot.plate, last=1030)))
     node.setInput(1, read(shot.matte, last=1030))
     node.setInput(3, node.input(0))
-    node["clean_frames"].setValue("1001 1016")
-    node["preview_reach"].setValue(2)
+    node["clean_frames"].setValue("1001 1017")
+    node["preview_reach"].setValue(7)
 
     def exported(now):
         nuke.now, nuke.exported = now, []
         drcn.preview(node)
         return sorted(nuke.exported)
 
-    assert exported(1015) == ["clean.1016.exr"] + [
-        f"{n}.{f}.exr" for n in ("matte", "plate") for f in range(1013, 1018)
-    ]
-    assert plain_engine[-1].footage.numbers == list(range(1013, 1018))
-    assert exported(1016) == ["matte.1018.exr", "plate.1018.exr"]
+    near = [1008, 1012, 1015, 1016, 1017, 1020]  # every fourth frame, its own and a clean one
+    assert exported(1015) == ["clean.1017.exr", *(f"{name}.{at}.exr" for name in ("matte", "plate") for at in near)]
+    assert plain_engine[-1].footage.numbers == near and "gaps" not in status(node)
+    assert exported(1017) == ["matte.1024.exr", "plate.1024.exr"]
     node["grow"].setValue(1)
-    assert exported(1016) == []
-    assert len(exported(1030)) == 6
+    assert exported(1017) == []
+    node["layer"].setValue("absent")
+    with pytest.raises(drcn.Problem, match=re.escape(str(tmp_path / "drcn"))):
+        drcn.preview(node)
+
+
+def test_a_preview_fills_from_frames_well_away(nuke, real, node, read, tmp_path):
+    """The square moves a pixel a frame, so its nearest neighbours would reveal little."""
+    shot = make_shot(tmp_path / "long", frames=40)
+    for index, pattern in enumerate((shot.plate, shot.matte)):
+        node.setInput(index, read(pattern, last=1040))
+    nuke.now, hole = 1021, shot.mattes[20] > 0
+    real.preview(node)
+    error = np.abs(node.image(1021).array() - shot.truth[20])[hole]
+    assert error.mean() < 0.2 * shot.truth.std(dtype=np.float32) and len(nuke.exported) == 5
 
 
 def test_a_preview_is_marked_and_never_replaces_the_result_in_a_batch_render(nuke, drcn, node, shot):

@@ -7,6 +7,7 @@ import re
 import uuid
 from pathlib import Path
 
+import av
 import numpy as np
 from lupa import luajit21
 
@@ -151,8 +152,6 @@ class MediaPool:
     def ImportMedia(self, entries):
         ((_, entry),) = plain(entries).items() if not isinstance(entries, list) else [(1, *entries)]
         if isinstance(entry, str):
-            import av
-
             with av.open(entry) as movie:
                 frames = [frame.to_ndarray(format="rgb24") / 255 for frame in movie.decode(video=0)]
             return self.resolve.table([MediaPoolItem(self.resolve, entry, frames)])

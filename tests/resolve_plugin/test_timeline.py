@@ -4,6 +4,7 @@ import ast
 import importlib.metadata
 import inspect
 
+import av
 import numpy as np
 import pytest
 
@@ -107,6 +108,19 @@ def test_the_clips_own_matte_is_paired_with_it(
     item.media.mattes = [str(shot.folder / "roto" / f"roto.[{numbers[0]:04d}-{numbers[-1]:04d}].exr")]
     resolve.fusion.chosen_file, resolve.project.pool.end_is_included = None, end_is_included
     assert_cleaned(clean(), item, shot, handles)
+
+
+def test_a_movie_comes_back_as_a_movie(resolve, clean, item, shot, plain_engine):
+    movie = shot.folder / "take.mov"
+    with av.open(movie, "w") as file:
+        stream = file.add_stream("prores_ks", rate=24, width=64, height=48, pix_fmt="yuv444p10le")
+        for plate in (*np.uint8(shot.plates.clip(0, 1) * 255), None):
+            file.mux(stream.encode(None if plate is None else av.VideoFrame.from_ndarray(plate, "rgb24")))
+    item.media = resolve.project.pool.ImportMedia([str(movie)])[1]
+    laid = clean()
+    assert laid.media.properties["File Path"].endswith("clean.mov") and laid.used == USED
+    error = np.abs(laid.pictures(2) - shot.truth[1:].clip(0, 1))
+    assert error.mean() < 0.01 and error[shot.mattes[1:] > 0].mean() < 0.05
 
 
 def test_tracks_that_are_taken_or_locked_are_passed_over(resolve, clean, item, plain_engine):

@@ -91,24 +91,24 @@ def test_the_patch_over_the_plate_gives_the_result(node, shot):
 
 
 def test_a_preview_is_marked_and_exports_only_its_neighbours_and_each_of_them_once(comp, node, shot):
-    node.set(preview_reach=1, background=1)
+    node.set(preview_reach=4, background=1)
 
     def exported(now):
         comp.CurrentTime, comp.exported = now, []
         assert node.press("preview").startswith("Showing the preview")
         return sorted((name.split("_")[1], time) for name, time in comp.exported)
 
-    assert exported(0) == [(name, time) for name in ("matte", "plate") for time in (-1, 0, 1)]
+    assert exported(0) == [(name, time) for name in ("matte", "plate") for time in (-2, 0, 2)]
     (shown,), hole = pictures(node, [0]), shot.mattes[2, :-1] > 0
     assert (shown[-1] == (1, 1, 0)).all() and shown[:-1][hole].max() < 2
     assert np.array_equal(shown[:-1][~hole], shot.plates[2, :-1][~hole]) and "The preview is" in node["state"]
-    assert exported(1) == [("matte", 2), ("plate", 2)]
+    assert exported(1) == [("matte", 1), ("plate", 1)]
     node.set(grow=1)
-    assert exported(1) == [] and job_of(node, "preview").context == "100-102"
+    assert exported(1) == [] and "from 4 frames of -2-2" in node["status"]
     comp.FindTool("RectangleMask1").values["Width"] = 0.3
-    assert exported(1) == [("matte", time) for time in (0, 1, 2)]
+    assert exported(1) == [("matte", time) for time in (-2, 0, 1, 2)]
     node.press("clear_preview")
-    assert len(exported(1)) == 6
+    assert len(exported(1)) == 8
 
 
 @pytest.mark.parametrize(
