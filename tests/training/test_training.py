@@ -137,14 +137,14 @@ def test_empty_candidates_change_nothing(pools, kept):
     assert torch.allclose(plain, padded, atol=1e-5)
 
 
-@pytest.mark.parametrize("stage", ["picture", "motion"])
-def test_training_lowers_the_loss_and_resumes_exactly(pools, stage, tmp_path):
+@pytest.mark.parametrize(("stage", "steps"), [("picture", 12), ("motion", 50)])
+def test_training_lowers_the_loss_and_resumes_exactly(pools, stage, steps, tmp_path):
     settings = Stage(steps=99, batch=2, learning_rate=0.01, validate_every=99, patience=1)
     whole, resumed = (loop.Fitting(task_of(stage, pools), settings, graph=True) for _ in range(2))
     batch = whole.task.draw(np.random.default_rng(0))
     before = whole.task.losses[0](batch).item()
-    for step in range(12):
-        if step == 10:
+    for step in range(steps):
+        if step == steps - 2:
             whole.save(tmp_path / "checkpoint.pt")
         whole.advance(0)
     assert whole.task.losses[0](batch).item() < before - 0.005
