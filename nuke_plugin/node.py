@@ -116,7 +116,7 @@ def channel(node: nuke.Group, role: str) -> str:
 
 
 def settings(node: nuke.Node, kind: str = "controls") -> dict[str, Any]:
-    """The job's fields that are knobs, or with "farm_controls" the farm's. Empty ones are left to their defaults."""
+    """The job's fields that are knobs, or another list of the install's. Empty ones are left to their defaults."""
     fields: dict[str, Any] = {}
     for name in engine.record()[kind]:
         knob = node.knob(name)

@@ -181,7 +181,7 @@ def _track_order(node: nuke.Group, exports: export.Exports, context: range) -> d
     numbers = export.listed_frames(node, "shape_frames", context)
     pattern = exports.matte("matte", numbers)
     shapes = {number: export.frame_file(pattern, number) for number in numbers}
-    order = {name: value for name, value in knobs.settings(node).items() if name in ("device", "encoding", "layer")}
+    order = knobs.settings(node, "track_controls")
     return {**order, "plate": exports.plate_files(context), "context": _text(context), "shapes": shapes}
 
 

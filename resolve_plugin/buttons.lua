@@ -97,9 +97,6 @@ local function make(node, action, confirmed)
 		node.panel:SetData("drcn_asked", action)
 		return plan.estimate .. " Press the button again to go on."
 	end
-	for name, value in pairs(action == "submit" and nodes.values(node, INSTALL.farm_controls) or {}) do
-		plan.order[name] = value
-	end
 	for _, folder in ipairs({ plan.take.folder, unpack(plan.shared) }) do
 		remember(node, "drcn_folders", { folder = folder })
 	end

@@ -98,6 +98,12 @@ local function steps_for(node, frames)
 		press("paint")
 		expect(panel:GetInput("state"):find("out of date"), "paint puts the result out of date")
 	end
+	local function takes_switch()
+		local newest = panel:GetData("drcn_result").folder
+		press("earlier_take")
+		expect(panel:GetData("drcn_result").folder ~= newest, "an earlier take can be shown")
+		press("later_take")
+	end
 	return {
 		judged("matte", "overlay"),
 		by_engine("preview"),
@@ -107,6 +113,7 @@ local function steps_for(node, frames)
 		{ a_lost_take_fails },
 		{ it_notices_changes },
 		by_engine("render"),
+		{ takes_switch },
 		judged("result", "painted"),
 		by_engine("publish"),
 		by_engine("track", "drcn[matte]"),

@@ -68,6 +68,12 @@ local function add_export(plan, field, role, spans)
 	end
 end
 
+local function add_controls(plan, names)
+	for name, value in pairs(nodes.values(plan.node, names)) do
+		plan.order[name] = value
+	end
+end
+
 local function need_matte(node)
 	return nodes.source(node, "matte") or fail("Connect a mask or an image to the Matte input.")
 end
@@ -77,8 +83,8 @@ local function plan_track(plan)
 	local _, cut = host.ranges(node.comp)
 	local context = context_of(node, cut)
 	need_matte(node)
-	plan.order.context, plan.order.device = span.text(context, plan.take.offset), nodes.values(node, { "device" }).device
-	plan.order.encoding = nodes.values(node, { "encoding" }).encoding
+	add_controls(plan, INSTALL.track_controls)
+	plan.order.context = span.text(context, plan.take.offset)
 	plan.order.output = plan.order.take .. "/tracked/tracked.####.exr"
 	add_export(plan, "plate", "plate", { context })
 	add_export(plan, "shapes", "matte", listed_within(node, "shape_frames", "Shape frame", context))
@@ -120,9 +126,8 @@ local function plan_inpaint(plan, action)
 	end
 	local whole = order.earlier and span.union(frames, kept) or frames
 
-	for name, value in pairs(nodes.values(node, INSTALL.controls)) do
-		order[name] = value
-	end
+	add_controls(plan, INSTALL.controls)
+	add_controls(plan, action == "submit" and INSTALL.farm_controls or {})
 	order.frames, order.context = span.text(frames, take.offset), span.text(context, take.offset)
 	order.output, order.matte_channel = order.take .. "/clean/clean.####.exr", "A"
 	plan.colour_frames = span.count(whole)

@@ -80,6 +80,7 @@ TRACKING = (
     Control("shape_frames", "text", "The frames on which the matte input marks the object. Empty: the current one."),
     _button("add_shape_frame", "add this frame", "Add the current frame to the shape frames."),
     _button("track", "track matte", "Follow the shapes through the whole context, and use that matte.", same_line=True),
+    Control("model", "folder", "The tracking model's folder, for machines with no network.", page="Engine"),
     Control("use_tracked", "checkbox", "Use the tracked matte in place of the matte input.", title="use tracked matte"),
 )
 RENDERING = (
@@ -153,6 +154,7 @@ def facts() -> dict[str, Any]:
     """What an adapter needs to know of the engine before it may start it."""
     return {
         "controls": [control.name for control in job_controls()],
+        "track_controls": ["device", "encoding", "layer", "model"],
         "farm_controls": [control.name for control in FARM],
         "not_the_picture": list(NOT_THE_PICTURE),
         "publishing": list(PUBLISHING),

@@ -13,12 +13,12 @@ from tests.shots import frame, make_arrays, read_image, write_image
 
 
 def hold_shapes(monkeypatch):
-    """Swaps in a tracker that holds each shape until the next. Returns a list of each call's hinted frames."""
+    """Swaps in a tracker that holds each shape until the next. Returns a list of each call's frames and model."""
     calls = []
 
-    def track(plate, output, hints, *, frames, progress, device, encoding):
+    def track(plate, output, hints, *, frames, progress, device, encoding, model=None):
         shapes = {hint.frame: read_image(hint.path)[..., -1] for hint in hints}
-        calls.append(sorted(shapes))
+        calls.append([*sorted(shapes), *([Path(model).name] if model else [])])
         for number in frame_range(frames):
             assert written_pattern(Path(plate)).path(number).exists()
             shape = shapes[max((drawn for drawn in shapes if drawn <= number), default=min(shapes))]

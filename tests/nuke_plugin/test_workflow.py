@@ -147,8 +147,9 @@ def test_shapes_on_several_frames_are_tracked_and_can_be_corrected(nuke, drcn, n
     nuke.now = 1004
     drcn.add_shape_frame(node)
     nuke.now = 1001
+    node["model"].setValue("sam2")
     drcn.track(node)
-    assert calls == [[1002], [1002, 1004]] and drcn.out_of_date(node)
+    assert calls == [[1002], [1002, 1004, "sam2"]] and drcn.out_of_date(node)
     drcn.render(node)
     assert np.array_equal(pictures(node, shot.numbers, "drcn.matte")[..., 0], shot.mattes[[1, 1, 1, 3, 3]])
     node["use_tracked"].setValue(False)

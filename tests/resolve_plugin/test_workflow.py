@@ -143,8 +143,9 @@ def test_shapes_are_tracked_and_the_matte_shows(comp, node, shot, monkeypatch):
     node.press("track")
     comp.CurrentTime = 2
     node.press("add_shape_frame")
+    node.set(model="/studio/sam2")
     node.press("track")
-    assert calls == [[100], [100, 102]]
+    assert calls == [[100], [100, 102, "sam2"]]
     tracked = shot.mattes[[2, 2, 2, 2, 4, 4]]
     np.testing.assert_allclose(pictures(node, CLIP, "matte"), in_red(shot.plates, tracked), atol=1e-6)
     node.press("render")
