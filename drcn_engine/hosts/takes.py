@@ -62,8 +62,11 @@ def _files(folder: Path) -> list[Path]:
 def unused(order: Order) -> list[Path]:
     """Those of the order's folders that no node or saved script shows, and that no take on show was made from."""
     root = order.root.resolve()
-    folders = {name: root / name for name in order.folders if (root / name).is_dir()}
-    folders = {name: folder for name, folder in folders.items() if folder == folder.resolve() != root}
+    named = {name: root / name for name in order.folders}
+    # Only folders that really lie below the root: a name comes from a saved node, and a link may lead to footage.
+    folders = {
+        name: one for name, one in named.items() if one.is_dir() and root in one.parents and one == one.resolve()
+    }
     scripts = [file for pattern in SCRIPTS for file in order.scripts.glob(pattern)] if order.scripts else []
     used = set(order.in_use)
     for text in (script.read_bytes() for script in scripts):
