@@ -51,7 +51,8 @@ class Camera:
 
     def key(self, stage: object, first_block: int, last_block: int) -> str:
         """For a stage that rests on the rigidity of these blocks."""
-        first, last = max(first_block - WITNESS_BLOCKS, 0), last_block + WITNESS_BLOCKS
+        witnesses = 0 if self.motion == "free" else WITNESS_BLOCKS
+        first, last = max(first_block - witnesses, 0), last_block + witnesses
         return self.pictures.key((stage, self.motion, first_block - first), first * BLOCK, (last + 1) * BLOCK)
 
     def holes_of(self, frames: range) -> Mask:

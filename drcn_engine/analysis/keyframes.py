@@ -11,8 +11,8 @@ import torch
 
 from drcn_engine.analysis.measuring import Marks
 from drcn_engine.analysis.motion import ShotMotion
-from drcn_engine.analysis.points import Found, Points, travel
-from drcn_engine.analysis.tracing import CLEAR, NEAREST_STILLS, PARTLY, sought_of, usable
+from drcn_engine.analysis.points import CLEAR, PARTLY, Found, Points, travel
+from drcn_engine.analysis.tracing import sought_of, usable
 from drcn_engine.device import download, upload
 from drcn_engine.footage import Mask
 from drcn_engine.imaging import columns, dilate, halve
@@ -20,6 +20,7 @@ from drcn_engine.scene.grid import Size
 from drcn_engine.scene.sources import Kind, source_of
 from drcn_engine.scene.trace import Cells, Sightings
 
+NEAREST_KEYFRAMES = 8  # that a frame may draw on
 SLIVERS = 0.25  # of a hole: if less than this is missing, and nowhere three cells across, the networks fill it
 MIDDLE_BONUS = 0.3  # near ties go to the middle of the shot, from which a fill has least far to travel
 
@@ -59,7 +60,7 @@ def pull_from_keyframes(motion: ShotMotion, gap: Gap, keys: Sequence[int], ring:
     wanted, missing = (upload(mask, pictures.device).float() for mask in (around & cells.in_hole, gap.missing))
     anchor = upload(cells.anchor, pictures.device).long()
     sought = sought_of(motion, cells, frames, 1) if motion.steps else None
-    nearest = sorted(keys, key=lambda index: abs(index - frames[len(frames) // 2]))[:NEAREST_STILLS]
+    nearest = sorted(keys, key=lambda index: abs(index - frames[len(frames) // 2]))[:NEAREST_KEYFRAMES]
     for index in (index for index in keys if index in nearest):
         points, arrived = travel(motion, start, frames, index)
         proxy = pictures.proxy(index)

@@ -1,6 +1,7 @@
 """Cells of a run of frames as points, and moving them together through the shot."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -14,8 +15,10 @@ from drcn_engine.fields import Fields
 from drcn_engine.imaging import sample
 from drcn_engine.motion.plane import quadratic_terms
 from drcn_engine.scene.pictures import Pictures
-from drcn_engine.scene.sources import NO_SOURCE
+from drcn_engine.scene.sources import NO_SOURCE, index_of
 from drcn_engine.scene.trace import Cells, Sightings
+
+CLEAR, PARTLY = 0.9, 0.45  # of a cell is visible
 
 
 def cells_around(pictures: Pictures, frames: range, ring: int) -> Cells:
@@ -56,6 +59,11 @@ class Points(Fields):
     def places(self) -> Tensor:
         return self.start + self.way[:, :2]
 
+    @property
+    def rigid(self) -> Tensor:
+        """(H, 1, N) bool: whether every step so far was the camera's."""
+        return self.way[:, 3:] < 0.5
+
     def read(self, field: Tensor, *, clamp: bool = False) -> Tensor:
         """(H, C, N): what a (1 or H, C, h, w) map of the frame that they have reached has at the points."""
         maps = field.float().expand(len(self.way), -1, -1, -1)
@@ -78,6 +86,10 @@ class Found(Fields):
     way: Tensor  # (L, 4, N)
     light: Tensor  # (L, 3, N)
 
+    @property
+    def strain(self) -> Tensor:
+        return self.way[:, 2:3]
+
     @classmethod
     def nothing(cls, candidates: int, points: Points) -> "Found":
         zeros = points.way.new_zeros((candidates, 4, points.way.shape[2]))
@@ -91,6 +103,13 @@ class Found(Fields):
             torch.lerp(self.way, points.way, where),
             torch.lerp(self.light, points.light, where),
         )
+
+    def ages(self, points: Points) -> Tensor:
+        """(L, 1, N) in frames; infinite where there is no source."""
+        return (index_of(self.source) - points.frame).abs().masked_fill(self.source == NO_SOURCE, math.inf)
+
+    def is_ahead(self, points: Points) -> Tensor:
+        return index_of(self.source) > points.frame
 
     def without(self, where: Tensor) -> "Found":
         source = torch.addcmul(self.source, NO_SOURCE - self.source, where)

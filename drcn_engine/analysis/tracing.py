@@ -12,16 +12,16 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from drcn_engine.analysis.clean_frames import with_clean_frames
 from drcn_engine.analysis.measuring import Marks
 from drcn_engine.analysis.motion import JUDGED, ShotMotion
-from drcn_engine.analysis.points import Found, Points, travel
+from drcn_engine.analysis.points import CLEAR, PARTLY, Found, Points
 from drcn_engine.device import upload
 from drcn_engine.fields import Fields
-from drcn_engine.imaging import columns, halve
-from drcn_engine.scene.sources import NO_SOURCE, Kind, Sources, index_of, source_of
+from drcn_engine.imaging import columns
+from drcn_engine.scene.sources import Kind, source_of
 from drcn_engine.scene.trace import Cells
 
-CLEAR, PARTLY = 0.9, 0.45  # of a cell is visible
 DISTANCE_PER_STRIDE = 4  # while frames keep showing something new
 CHECK_EVERY = 3  # single steps between looks at what is left, each of which waits for the device
 MOST_STOPS = 96  # each way
@@ -33,7 +33,6 @@ OTHER_LIGHT = 0.45  # in log light: a ring cell that differs by more, once relit
 OTHER_SCENE = 0.55  # the share of such cells at which a source has dissolved into another picture
 LEAST_RING = 40  # cells that it takes to tell
 FAR_OLDER = 3, 2  # a sighting older than so many times the other side's age, and so many frames, would never be used
-NEAREST_STILLS = 8  # clean frames each way, or keyframes, that a frame may draw on
 
 Kept = TypeVar("Kept", bound=Fields)
 
@@ -96,7 +95,7 @@ def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, dir
     result = found.map(torch.clone)
     index, last = (frames[0], frames[-1])[::direction]
     limit, left = 1, math.inf
-    for stop in range(len(frames) + MOST_STOPS):
+    for _ in range(len(frames) + MOST_STOPS):
         distance = (index - last) * direction
         stride = motion.longest_stride(index, direction, 1 if distance < 0 else min(limit, reach - distance))
         started = ((index - points.frame) * direction >= 0).float()
@@ -126,7 +125,7 @@ def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, dir
         found = found.taking(source_of(index, Kind.PLATE), points, shown, wanted * clear.maximum(first_part))
         sought = dataclasses.replace(sought, needs=(sought.needs - clear).clamp_min_(0))
 
-        if distance >= 0 and (abs(stride) > 1 or stop % CHECK_EVERY == 0):
+        if distance >= 0 and (abs(stride) > 1 or distance % CHECK_EVERY == 1):
             _write(result, found, sought.number)
             kept = sought.needs.amax((0, 1)).index_select(0, sought.anchor).nonzero()[:, 0]
             if not len(kept):
@@ -153,42 +152,18 @@ def _write(result: Found, found: Found, numbers: Tensor) -> None:
         whole.index_copy_(2, numbers, part)
 
 
-def _ages(found: Found, points: Points) -> Tensor:
-    """(L, 1, N) in frames; infinite where there is no source."""
-    return (index_of(found.source) - points.frame).abs().masked_fill(found.source == NO_SOURCE, math.inf)
-
-
-def _with_clean_frames(motion: ShotMotion, cells: Cells, frames: range, sides: list[Found]) -> list[Found]:
-    """Clean frames count as sightings, and win where they are the nearer."""
-    pictures, sources = motion.pictures, Sources(motion.pictures)
-    start, anchor = Points.at(cells, 1, pictures), upload(cells.anchor, pictures.device).long()
-    behind = [index for index in reversed(pictures.painted) if index <= frames[-1]]
-    ahead = [index for index in pictures.painted if index > frames[0]]
-    for side, indices in enumerate((behind, ahead)):
-        for index in indices[: NEAREST_STILLS + sum(index in frames for index in indices)]:
-            age = (index - start.frame).abs()
-            nearer = (age <= _ages(sides[side], start)) & (start.frame < index if side else start.frame >= index)
-            nearer = columns(nearer, anchor)
-            if nearer.any():
-                source = source_of(index, Kind.CLEAN_FRAME)
-                points, arrived = travel(motion, start, frames, index)
-                seen = halve(upload(sources.proxy(source).image[None, 3:], pictures.device).float())
-                shown = points.read(seen) * arrived
-                sides[side] = sides[side].taking(source, points, shown, nearer * (shown > PARTLY).float())
-    return sides
-
-
 def trace(motion: ShotMotion, cells: Cells, frames: range, hypotheses: int, reach: float) -> Found:
     """2 * `hypotheses` candidates: behind and ahead under each. `reach` limits how far the plate is searched."""
     start = Points.at(cells, hypotheses, motion.pictures)
     sides = [Found.nothing(hypotheses, start)] * 2
     if reach and motion.steps and len(cells):
+        frames = range(cells.frame[0], cells.frame[-1] + 1)
         sought = sought_of(motion, cells, frames, hypotheses)
         sides = [_sweep(motion, start, sought, frames, direction, reach) for direction in (-1, 1)]
-        ages = [columns(_ages(side, start), sought.anchor) for side in sides]
+        ages = [columns(side.ages(start), sought.anchor) for side in sides]
         nearest = ages[0][JUDGED].minimum(ages[1][JUDGED]).maximum(torch.ones_like(start.frame))
         oldest = FAR_OLDER[0] * nearest + FAR_OLDER[1]
         sides = [side.without((age > oldest).float()) for side, age in zip(sides, ages, strict=True)]
-    if len(cells):
-        sides = _with_clean_frames(motion, cells, frames, sides)
+    if len(cells) and motion.pictures.painted:
+        sides = with_clean_frames(motion, cells, frames, sides)
     return Found.combine(sides, lambda fields: torch.stack(fields, 1).flatten(0, 1))

@@ -150,7 +150,7 @@ def track_camera(proxies: Sequence[NDArray[np.float16]], hole: Mask) -> tuple[Ma
     if tracks is None:
         return rest[1:], np.zeros(len(proxies) - 1, bool), 0
     x, y = (tracks.corners // 2).astype(int).T
-    distance = cv2.distanceTransform((~hole).view(np.uint8), cv2.DIST_L1, 3)[y, x].astype(np.float64)
+    distance = cv2.distanceTransform((~hole).view(np.uint8), cv2.DIST_L1, 3)[y, x].clip(0, sum(hole.shape))
     weights = FAR_WEIGHT + 1 / (1 + (distance / (NEAR * max(hole.shape))) ** 2)
     options = [_poses(tracks, members) for members in _planes(tracks)]
     poses, measured = max(options, key=partial(_support, tracks, weights=weights), default=rest), tracks.found.any(1)

@@ -91,7 +91,7 @@ def gather_evidence(proxy: Tensor, pulled: Tensor, features: Features, *, religh
     smooth = (push_pull(frame, known) - estimate) * ((covered - settled) * offered)
 
     differences = torch.cat([(colour - (estimate - seam)[:, None]).mul_(seen[:, :, None]), smooth[:, None]], 1)
-    smooth_prior = 1 - covered if temporal else (1 - covered).clamp_min(LEAST_SMOOTH_PRIOR)
+    smooth_prior = 1 - covered if temporal else (1 - covered).maximum(LEAST_SMOOTH_PRIOR * (settled < 0.999))
     priors = torch.cat([weights.maximum(seen * LEAST_PRIOR), smooth_prior], 1)
     stack = F.pad(torch.cat(list(vars(features).values()), 2), (0, 0, 0, 0, 0, 0, 0, 1))
     return Evidence(known, estimate, seam * (1 - known), differences, priors, stack)

@@ -1,20 +1,28 @@
+import dataclasses
 import gc
+import multiprocessing
+import subprocess
+import sys
+import threading
 import weakref
-from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from drcn_engine.pipeline.engine import Engine
-from drcn_engine.pipeline.shelf import Shelf
 
-from drcn_engine import inpaint_arrays
-from drcn_engine.footage import Settings
-from drcn_engine.pipeline import frames, render, shot_motion
-from drcn_engine.run.array_footage import ArrayFootage
-from drcn_engine.storage.store import Store
+from drcn_engine import inpaint_arrays, workers
+from drcn_engine.analysis import measuring
+from drcn_engine.device import BATCHING
+from drcn_engine.fill.path import Filler
+from drcn_engine.scene import pictures
 from tests.scenes import clean, crossing, error, fine, pan, panning, texture
+
+
+def count_flows(monkeypatch):
+    calls, estimate = [], measuring.estimate
+    monkeypatch.setattr(measuring, "estimate", lambda *arguments: calls.append(1) or estimate(*arguments))
+    return calls
 
 
 def with_prop(holes):
@@ -24,10 +32,11 @@ def with_prop(holes):
     return holes
 
 
+@pytest.mark.parametrize("motion", ["auto", "free"])
 @pytest.mark.parametrize("quality", ["draft", "final"])
-def test_a_panning_background_is_recovered(device, quality):
+def test_a_panning_background_is_recovered(device, quality, motion):
     truth, holes = panning(), crossing()
-    assert error(clean(truth, holes, device=device, quality=quality), truth, holes) < 0.06
+    assert error(clean(truth, holes, device=device, quality=quality, motion=motion), truth, holes) < 0.06
 
 
 def test_the_pixels_in_the_hole_change_no_output():
@@ -36,35 +45,53 @@ def test_the_pixels_in_the_hole_change_no_output():
     assert np.array_equal(clean(truth, holes), inpaint_arrays(np.where(holes[..., None], junk, truth), holes))
 
 
-def test_a_frame_rendered_alone_equals_that_frame_of_the_whole_run(tmp_path):
+@pytest.mark.parametrize("batching", BATCHING)
+def test_a_frame_rendered_alone_equals_that_frame_of_the_whole_run(tmp_path, monkeypatch, device, batching):
+    monkeypatch.setenv("DRCN_BATCH_AS", batching)
+    controls = {"device": device, "motion": "free"}
     rng = np.random.default_rng(0)
     truth, holes = panning(6, 0.5) + rng.normal(0, 0.004, (6, 96, 160, 3)).astype(np.float32), with_prop(crossing(6))
-    whole = clean(truth, holes, cache=tmp_path)
-    assert np.array_equal(clean(truth, holes, frames="4-4")[4], whole[4])
+    whole = clean(truth, holes, cache=tmp_path, **controls)
+    assert np.array_equal(clean(truth, holes, frames="4-4", **controls)[4], whole[4])
     for entry in sorted(tmp_path.rglob("*.entry"))[::2]:
         entry.write_bytes(b"damaged")
-    assert np.array_equal(clean(truth, holes, frames="1-2", cache=tmp_path)[1:3], whole[1:3])
+    assert np.array_equal(clean(truth, holes, frames="1-2", cache=tmp_path, **controls)[1:3], whole[1:3])
+
+
+def test_a_cards_batches_give_nearly_the_processors_picture(monkeypatch):
+    truth, holes = panning(18, 0.5), crossing(18, speed=6)
+    expected = clean(truth, holes, motion="free")
+    monkeypatch.setenv("DRCN_BATCH_AS", "cuda")
+    assert error(clean(truth, holes, motion="free"), expected, holes) < 0.02
+
+
+def test_pixels_do_not_depend_on_the_number_of_cores(monkeypatch):
+    truth, holes = panning(10, 0.5), with_prop(crossing(10, speed=9))
+    monkeypatch.setattr(workers, "worker_count", lambda device: 1)
+    expected = clean(truth, holes, motion="free")
+    monkeypatch.setattr(workers, "worker_count", lambda device: 12)
+    assert np.array_equal(clean(truth, holes, motion="free"), expected)
 
 
 def test_an_edited_matte_measures_only_nearby_motion_again_and_equals_a_cold_run(tmp_path, monkeypatch):
     size = (32, 48)
-    truth, holes = panning(21, 0.4, size=size), crossing(21, 6, 2, 2, slice(10, 20), size)
-    clean(truth, holes, cache=tmp_path)
-    holes[10, 22:26, 8:12] = True
-    calls, estimate = [], shot_motion.estimate
-    monkeypatch.setattr(shot_motion, "estimate", lambda views: calls.append(1) or estimate(views))
-    warm = clean(truth, holes, cache=tmp_path)
+    truth, holes = panning(65, 0.2, size=size), np.zeros((65, *size), bool)
+    holes[:, 10:20, 8:14], holes[1::2] = True, False
+    holes[1::2, 10:20, 28:34] = True
+    clean(truth, holes, cache=tmp_path, motion="free")
+    holes[3, 22:26, 8:12] = True
+    calls = count_flows(monkeypatch)
+    warm = clean(truth, holes, cache=tmp_path, motion="free")
     assert len(calls) == 1
-    assert np.array_equal(warm, clean(truth, holes))
+    assert np.array_equal(warm, clean(truth, holes, motion="free"))
 
 
 def test_a_matte_on_one_frame_of_a_long_shot_has_only_its_neighbours_motion_measured(monkeypatch):
     size = (32, 48)
     truth, holes = panning(40, 0.4, size=size), np.zeros((40, *size), bool)
-    holes[18, 10:20, 20:30] = True
-    calls, estimate = [], shot_motion.estimate
-    monkeypatch.setattr(shot_motion, "estimate", lambda views: calls.append(1) or estimate(views))
-    assert error(clean(truth, holes), truth, holes) < 0.06 and len(calls) == 1
+    holes[19, 10:20, 20:30] = True
+    calls = count_flows(monkeypatch)
+    assert error(clean(truth, holes, motion="free"), truth, holes) < 0.06 and len(calls) == 1
 
 
 @pytest.mark.parametrize(
@@ -136,65 +163,77 @@ def test_a_motion_blurred_object_under_a_soft_matte_leaves_no_ghost():
     assert error(result, truth, edge) < 0.06 and np.abs((result - truth)[edge].mean(0)).max() < 0.003
 
 
-def test_a_hole_too_large_for_one_window_is_filled_without_seams(monkeypatch):
-    truth, holes = panning(4), crossing(4, 50, 4, 34, slice(8, 88))
-    whole = clean(truth, holes)
-    monkeypatch.setattr(render, "WINDOW_PIXELS", 2500)
-    parts = clean(truth, holes)
-    assert not np.array_equal(whole, parts) and error(parts, whole, holes) < 0.03
+def test_a_hole_too_large_to_finish_at_once_comes_out_the_same_in_strips(monkeypatch):
+    rng = np.random.default_rng(0)
+    truth = panning(4) + rng.normal(0, 0.004, (4, 96, 160, 3)).astype(np.float32)
+    holes = crossing(4, 50, 4, 34, slice(8, 88))
+    whole, finished, finish = clean(truth, holes), [], Filler._finish
+    monkeypatch.setitem(BATCHING, "cpu", dataclasses.replace(BATCHING["cpu"], pixels=1500))
+    monkeypatch.setattr(Filler, "_finish", lambda *arguments: finished.append(1) or finish(*arguments))
+    assert error(clean(truth, holes), whole, holes) < 1e-3 and len(finished) > 8
 
 
-def test_running_out_of_device_memory_is_retried_with_the_same_pixels(tmp_path, monkeypatch):
-    engine = Engine(ArrayFootage(panning(3), crossing(3)), Settings(), Store(tmp_path))
-    engine.analyse()
-    expected, fill, failures = engine.render(1), engine.renderer.fill, [torch.cuda.OutOfMemoryError()]
+def test_running_out_of_device_memory_is_retried_with_the_same_pixels(monkeypatch):
+    truth, holes = panning(3), crossing(3)
+    expected, merge, failures = clean(truth, holes), Filler.merge, [torch.cuda.OutOfMemoryError()]
 
     def failing(*arguments):
         if failures:
             raise failures.pop()
-        assert not engine.frames.memo._recent
-        return fill(*arguments)
+        return merge(*arguments)
 
-    monkeypatch.setattr(engine.renderer, "fill", failing)
-    assert np.array_equal(engine.render(1).colour, expected.colour)
+    monkeypatch.setattr(Filler, "merge", failing)
+    assert np.array_equal(clean(truth, holes), expected) and not failures
 
 
 def test_a_finished_job_leaves_no_analysis_in_memory(monkeypatch):
-    memos, alive, make = weakref.WeakSet(), [], frames.Memo
-    monkeypatch.setattr(frames, "Memo", lambda *arguments: memos.add(memo := make(*arguments)) or memo)
+    kept, alive, make = weakref.WeakSet(), [], pictures.Entries
+    monkeypatch.setattr(pictures, "Entries", lambda *arguments: kept.add(entries := make(*arguments)) or entries)
     gc.disable()
     try:
-        clean(panning(5, 0.5), with_prop(crossing(5)), progress=lambda *_: alive.append(len(memos)))
-        assert alive[-1] and not memos
+        clean(panning(5, 0.5), with_prop(crossing(5)), progress=lambda *_: alive.append(len(kept)))
+        assert alive[-1] and not kept
     finally:
         gc.enable()
 
 
 def test_pixels_do_not_depend_on_how_much_analysis_is_kept(monkeypatch):
-    truth, holes = panning(6, 0.5), with_prop(crossing(6))
-    expected = clean(truth, holes)
-    monkeypatch.setattr(frames, "KEPT_PER_CELL", 1)
-    assert np.array_equal(clean(truth, holes), expected)
-    monkeypatch.setattr(Shelf, "put", Mock(side_effect=OSError(28, "No space left on device")))
-    assert np.array_equal(clean(truth, holes), expected)
+    truth, holes = panning(10, 0.5), with_prop(crossing(10, speed=9))
+    expected = clean(truth, holes, motion="free")
+    monkeypatch.setattr(pictures, "KEPT_BYTES_PER_CELL", 1)
+    monkeypatch.setattr(pictures, "LEAST_KEPT_BYTES", 1)
+    assert np.array_equal(clean(truth, holes, motion="free"), expected)
 
 
-def test_every_tensor_is_made_on_the_engines_device(tmp_path):
-    """With another default device, a tensor that does not name its own lands there and the mix raises."""
-    rng = np.random.default_rng(0)
-    truth = panning(13, 0.3, size=(48, 64)) + rng.normal(0, 0.004, (13, 48, 64, 3)).astype(np.float32)
-    holes = np.zeros((13, 48, 64), bool)
-    holes[:, 16:34, 22:44] = True
-    expected = Engine(ArrayFootage(truth, holes), Settings(device="cpu"), Store(tmp_path / "plain"))
-    engine = Engine(ArrayFootage(truth, holes), Settings(device="cpu"), Store(tmp_path / "odd"))
-    expected.analyse()
-    run = engine.pool.run
+def test_torchs_settings_change_nothing_and_are_left_as_they_were():
+    truth, holes = panning(3), with_prop(crossing(3))
+    expected, threads, in_new_thread = clean(truth, holes), torch.get_num_threads(), []
+    torch.set_default_dtype(torch.float64)
+    torch.set_num_threads(3)
+    try:
+        assert np.array_equal(clean(truth, holes), expected)
+        thread = threading.Thread(target=lambda: in_new_thread.append(torch.get_num_threads()))
+        thread.start(), thread.join()
+        assert (torch.get_default_dtype(), torch.get_num_threads(), in_new_thread) == (torch.float64, 3, [3])
+    finally:
+        torch.set_default_dtype(torch.float32)
+        torch.set_num_threads(threads)
 
-    def elsewhere(work):
-        with torch.device("meta"):
-            return run(work)
 
-    engine.pool.run = elsewhere
-    engine.analyse()
-    assert engine.keys and engine.grain
-    assert np.array_equal(engine.render(0).colour, expected.render(0).colour)
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks by default")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_clean_a_shot_after_its_parent_has():
+    truth, holes = panning(3), with_prop(crossing(3))
+    clean(truth, holes, device="cpu")
+    child = multiprocessing.get_context("fork").Process(target=clean, args=(truth, holes), kwargs={"device": "cpu"})
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_every_tensor_stays_on_the_engines_device(pytestconfig):
+    """In a process of its own, since a backend cannot be taken away again."""
+    command = [sys.executable, "-m", "tests.engine.second_device"]
+    run = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr[-3000:]
