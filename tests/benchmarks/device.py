@@ -61,9 +61,7 @@ def main():
     print(f"{recipe}, {options.quality}, on {torch.cuda.get_device_name(device) if device.type == 'cuda' else device}")
 
     footage = footage_of(recipe)
-    print(
-        f"  {'first':9}{recipe.frames / sum(run_engine(footage, settings)[:2]):9.2f} frames/s, loading and planning kernels"
-    )
+    print(f"  {'first':9}{recipe.frames / sum(run_engine(footage, settings)[:2]):9.2f} frames/s")
     analysing, rendering, colours = zip(*(run_engine(footage, settings) for _ in range(options.repeat)), strict=True)
     for stage, seconds in (("analyse", analysing), ("render", rendering), ("both", np.add(analysing, rendering))):
         rates = recipe.frames / np.array(seconds)
