@@ -8,17 +8,18 @@ from drcn_engine.invent.lines import continue_lines
 from drcn_engine.invent.warps import Warps, energy, pool, soften, tall
 
 # What each feature adds to the log odds. They were fitted together, as docs/invention.md tells.
-MISS = -7.3  # log error of the warp's edges on the ring nearby, relative to their strength
-TINT = -0.9  # log error of its colour there
-STRENGTH = -0.85  # log strength of the edges that it brings, relative to the ring's
-STRAIGHT = 1.3  # how far those edges run one way, from 0 to 1
-ALONG = -1.25  # that, times its log error where they would meet the ring
-PRIOR = -4.0
+MISS = -9.5  # log error of the warp's edges on the ring nearby, relative to their strength
+TINT = -1.2  # log error of its colour there
+STRENGTH = -1.1  # log strength of the edges that it brings, relative to the ring's
+STRAIGHT = 1.7  # how far those edges run one way, from 0 to 1
+ALONG = -1.6  # that, times its log error where they would meet the ring
+VALID = 2.6  # log share of the cell and its neighbours that it has a valid source for
+PRIOR = -3.0
 
 DIRECTIONS = 12  # that edges are followed in
 BEAM = 1 / 6  # radians either side of each
 LINED = 3  # the power of the lines' share that counts as agreement: chance lines in a texture have a small one
-RESTORED = 0.8  # the part of the log contrast lost in averaging that is given back
+MOST_RESTORED = 2  # the largest gain that gives back the contrast lost in averaging
 
 
 def error_along(warps: Warps, miss: Image, total: Image, angle: Image) -> Image:
@@ -49,13 +50,16 @@ def log_odds(warps: Warps) -> Image:
         + TINT * np.log(((tint * seen) @ reach / (seen @ reach + 1e-3) + 10 * floor) / warps.around)
         + STRENGTH * np.log((strength + floor) / warps.around)
         + np.hypot(cosine, sine) / (strength + floor) * (STRAIGHT + ALONG * np.log(along))
-        + 2 * np.log(np.clip(2 * valid - 1, 1e-5, 1))
+        + VALID * np.log(np.clip(2 * valid - 1, 1e-5, 1))
         + PRIOR
     )
 
 
-def blend(warps: Warps, odds: Image) -> tuple[Image, Image]:
-    """The (H, W, 3) picture whose slopes are the warps' mean, and (H, W) how far they agree, from 0 to 1."""
+def blend(warps: Warps, odds: Image, directions: int) -> tuple[Image, Image]:
+    """The (H, W, 3) picture whose slopes are the warps' mean, and (H, W) how far they agree, from 0 to 1.
+
+    Lines are tried in so many `directions`, and take over where they are the better guess.
+    """
     site, chances = warps.site, np.exp(odds.clip(-30, 60))
     shares = np.zeros((len(odds), *warps.inside.shape), np.float32)
     shares[:, warps.inside] = chances / (chances.sum(0) + 1)
@@ -69,7 +73,9 @@ def blend(warps: Warps, odds: Image) -> tuple[Image, Image]:
     field = np.stack([np.einsum("dchw,chw->dhw", steps[..., channel], weights) for channel in range(3)], -1)
     shared = blur(energy(np.einsum("dchw,chw->dhw", warps.edges, weights)), 4)
     agreement = shared / (blur(np.einsum("chw,chw->hw", warps.energies, weights), 4) + 0.1 * warps.floor)
-    field *= (np.maximum(agreement, 0.25) ** (-RESTORED / 2))[..., None]
-    field, lined = continue_lines(site, field, 1.05 - agreement)
+    field *= (np.maximum(agreement, MOST_RESTORED**-2) ** -0.5)[..., None]
+    if directions:
+        field, lined = continue_lines(site, field, 1.05 - agreement, directions)
+        agreement = np.maximum(agreement, lined**LINED)
     field = np.where(grow(~site.valid, 1)[..., None], field, slopes(site.picture))
-    return meet(integrate(field), site.picture, site.valid), np.maximum(agreement, lined**LINED)
+    return meet(integrate(field), site.picture, site.valid), agreement

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from drcn_engine.invent.contrast import restore_contrast
+from drcn_engine.invent.effort import Effort, effort_for
 from drcn_engine.invent.filters import (
     Box,
     Image,
     Mask,
     blur,
     channel_mean,
+    distance_to,
     masked_blur,
     meet,
     mix,
@@ -19,7 +22,6 @@ from drcn_engine.invent.filters import (
     widen,
     within,
 )
-from drcn_engine.invent.matching import QUICK, THOROUGH, Effort
 from drcn_engine.invent.patches import copy_patches
 from drcn_engine.invent.sites import Piece, Site, pieces, site_of
 from drcn_engine.invent.structure import structure_of
@@ -29,11 +31,6 @@ SLIVER = 2.5  # pixels of depth; a thinner hole is filled smoothly
 REACH = 5  # depths round a hole that are searched for its structure
 PATCH_REACH = 3  # and for its patches
 LEAST_REACH = 24  # pixels added to both
-DOUBTED, TRUSTED = 0.12, 0.25  # the trust between which patches give way to the mosaic
-LEAST_THOROUGH = 1000  # pixels; a smaller hole gets the quick search. So does one with less than
-MAJOR = 1 / 4  # this share of all that is missing, unless it has
-LARGE = 0.01  # this share of the picture
-APART, VARIED = 1.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -42,19 +39,20 @@ class Invention:
 
     colour: Image  # (N, 3)
     alternatives: Image  # (ALTERNATIVES, N, 3): the best mosaic of warps, the second best, and the patches
-    doubt: Image  # (N,): the expected error, as an RMS in the picture's units
+    doubt: Image  # (N,): about how far the colour is likely to be off, in the picture's units
 
 
 def doubt_of(site: Site, colour: Image, guide: Image, trust: Image) -> Image:
-    """(H, W): detail that the guide does not vouch for, and the variety of the ring where nothing repeats."""
-    size = tuple(max(round(n / max(site.depth / 6, 1)), 1) for n in site.hole.shape)
-    ring, local = (
-        resize(site.valid, size),
-        resize(masked_blur(resize(guide, size), resize(site.valid, size), 3), guide.shape),
-    )
-    variety = push_pull(resize(channel_mean((guide - local) ** 2), size), ring * (ring > 0.999))
-    apart = blur(resize(channel_mean((colour - guide) ** 2), size), 1)
-    return np.sqrt(APART * resize(apart, guide.shape) + VARIED * resize(variety, guide.shape) * (1 - trust))
+    """(H, W), from detail that the guide does not vouch for, and the variety of the ring where nothing repeats."""
+    size = site.hole.shape
+    cells = tuple(max(round(n / max(site.depth / 6, 1)), 1) for n in size)
+    ring = resize(site.valid, cells) > 0.999
+    local = resize(masked_blur(resize(guide, cells), ring, 3), size)
+    variety = push_pull(resize(channel_mean((guide - local) ** 2), cells), ring)
+    apart = blur(resize(channel_mean((colour - guide) ** 2), cells), 1)
+    inward = distance_to(site.valid).clip(max=site.depth) / site.depth
+    # Detail in the wrong place errs twice: where it is, and where it should have been.
+    return np.sqrt(2 * resize(apart, size) + resize(variety, size) * (1.1 - trust).clip(0) * inward)
 
 
 def fill_site(site: Site, wanted: Mask, effort: Effort) -> Invention:
@@ -64,7 +62,7 @@ def fill_site(site: Site, wanted: Mask, effort: Effort) -> Invention:
     trust[within(box, wide)] = structure.trust
     patches = copy_patches(site.crop(wide), structure.guide[wide], trust)[within(box, wide)]
     first, second = (meet(each, guide, ~near.hole) for each in structure.mosaics)
-    colour = mix(patches, first, np.clip((structure.trust - DOUBTED) / (TRUSTED - DOUBTED), 0, 1))
+    colour = mix(patches, first, np.clip(2 * structure.trust / effort.trusted - 1, 0, 1))
     colour = restore_contrast(near, colour)
     doubt = doubt_of(near, colour, guide, structure.trust)
     return Invention(colour[wanted], np.stack([first[wanted], second[wanted], patches[wanted]]), doubt[wanted])
@@ -74,6 +72,13 @@ def fill_sliver(site: Site, wanted: Mask) -> Invention:
     smooth = push_pull(site.picture, site.valid, relax=2)
     doubt = np.sqrt(masked_blur(channel_mean((smooth - blur(smooth, 1.5)) ** 2), site.valid, 2))
     return Invention(smooth[wanted], np.stack([smooth[wanted]] * ALTERNATIVES), doubt[wanted])
+
+
+def within_range(filled: Invention, site: Site) -> Invention:
+    """Summed slopes can overshoot, and in a log space a small overshoot is a bright spark."""
+    mask = site.valid.view(np.uint8)
+    low, high = np.float32([cv2.minMaxLoc(cv2.extractChannel(site.picture, k), mask)[:2] for k in range(3)]).T
+    return Invention(filled.colour.clip(low, high), filled.alternatives.clip(low, high), filled.doubt)
 
 
 def surroundings(piece: Piece, missing: Mask, valid: Mask) -> Box:
@@ -109,8 +114,7 @@ def invent(picture: Image, missing: Mask, valid: Mask) -> Invention:
         if piece.depth <= SLIVER:
             filled = fill_sliver(site, wanted)
         else:
-            thorough = len(rows) >= max(LEAST_THOROUGH, min(MAJOR * len(order), LARGE * missing.size))
-            filled = fill_site(site, wanted, THOROUGH if thorough else QUICK)
+            filled = within_range(fill_site(site, wanted, effort_for(len(rows), len(order), missing.size)), site)
         colour[rows], alternatives[:, rows], doubt[rows], done[rows] = (
             filled.colour,
             filled.alternatives,

@@ -1,7 +1,8 @@
 """Continue straight lines that enter a hole on one side and leave it on the other.
 
 Chords are drawn across the hole in every direction. Where the picture has the same slope across a chord at both of
-its ends, that slope is carried along it. Lines that cross each keep their own.
+its ends, that slope is carried along it. A line that has only one end fades out. Lines that cross each
+keep their own.
 """
 
 from dataclasses import dataclass
@@ -12,14 +13,19 @@ import numpy as np
 from drcn_engine.invent.filters import Image, Mask, blur, grow, masked_blur
 from drcn_engine.invent.sites import Site
 
-DIRECTIONS = 3  # for each pixel of depth
 RUN = 0.6  # how far beyond its ends a chord is checked, in depths
 LEAST_RUN = 6  # pixels
 ACROSS = 2.5  # pixels over which parallel chords pool their evidence
 NOISE = 0.2  # of the ring's mean edge energy: fainter lines count for less
-DOUBTFUL, SURE = 0.35, 0.75  # the share of the edge energy at its ends that a chord explains
-DEFERENCE = 1.5  # how many times smaller a chord's error must be to count as much as the warps
-POWER = 4
+FADE = 0.25  # depths over which a line with one end loses its odds
+POWER = 4  # of the ratio of the warps' error to a line's, which gives its odds
+LEAST_ODDS = 0.05  # a less likely chord is not drawn
+
+# For a line that has both ends, only the first, and only the last:
+DOUBTFUL = np.array([0.35, 0.6, 0.6], np.float32)  # the share of the edge energy there that it must explain
+SURE = np.array([0.75, 0.85, 0.85], np.float32)
+DEFERENCE = np.array([1.5, 4, 4], np.float32)  # how many times smaller its error must be to count as much as the warps
+MOST_ODDS = np.array([np.inf, 2, 2], np.float32)
 
 
 @dataclass(frozen=True)
@@ -53,27 +59,43 @@ class Chords:
         return y * along + x * across, y * across - x * along
 
     def ends(self, gradient: Image, run: int) -> tuple[Image, Image]:
-        """The (N, 2, 3) slope across each chord beyond its two ends, and the (N,) edge energy there."""
+        """The (N, 2, 3) slope across each chord beyond its two ends, and the (N, 2) edge energy there."""
         steps, taper = np.arange(run, dtype=np.float32), np.linspace(1, 0.3, run, dtype=np.float32) / (0.65 * run)
         along = np.hstack([self.start[:, None] - steps, self.stop[:, None] + steps])
         x, y = self.places(along, self.across[:, None])
         dx, dy = (cv2.remap(part, x, y, cv2.INTER_LINEAR).reshape(-1, 2, run, 3) for part in gradient)
         normal = self.normal()
-        return taper @ (dx * normal[0] + dy * normal[1]), (taper @ (dx * dx + dy * dy)).sum((1, 2)) / 2
+        return taper @ (dx * normal[0] + dy * normal[1]), (taper @ (dx * dx + dy * dy)).sum(2)
 
     def explained(self, gradient: Image, run: int, floor: float) -> Image:
-        """(N,): the share of the edge energy at the ends that belongs to a line from one to the other."""
+        """(N, 3): the share of the edge energy that is a line along the chord: at both ends, the first, the last."""
         ends, energy = self.ends(gradient, run)
         beside = np.exp(-0.5 * np.minimum(abs(self.across[:, None] - self.across) / ACROSS, 6) ** 2)
         beside *= (self.start[:, None] < self.stop) & (self.stop[:, None] > self.start)
-        return np.asarray(beside @ (ends[:, 0] * ends[:, 1]).sum(1) / (beside @ (energy + floor)))
+        return (
+            beside
+            @ (ends[:, [0, 0, 1]] * ends[:, [1, 0, 1]]).sum(2)
+            / (beside @ (np.column_stack([energy.mean(1), energy]) + floor))
+        )
+
+    def draw(self, ends: Image, odds: Image, fade: float) -> tuple[Image, Image, Image, Image]:
+        """Points every half pixel along the chords: their x, y, odds, and (P, 3) slope times those odds."""
+        lengths = self.stop - self.start
+        counts = (2 * lengths).astype(int)
+        chord = np.repeat(np.arange(len(counts)), counts)
+        gone = (np.arange(len(chord)) - (np.cumsum(counts) - counts)[chord]).astype(np.float32) / 2
+        left, (both, first, last) = lengths[chord] - gone, odds[chord].T
+        first = both * left / (gone + left) + first * np.exp(-np.minimum(gone / fade, 30))
+        last = both * gone / (gone + left) + last * np.exp(-np.minimum(left / fade, 30))
+        x, y = self.places(self.start[chord] + gone, self.across[chord])
+        return x, y, first + last, ends[chord, 0] * first[:, None] + ends[chord, 1] * last[:, None]
 
 
 def gradient_of(picture: Image, known: Mask) -> Image:
     return np.stack([cv2.Sobel(picture, -1, dx, 1 - dx, scale=1 / 8) * known[..., None] for dx in (1, 0)])
 
 
-def continue_lines(site: Site, field: Image, error: Image) -> tuple[Image, Image]:
+def continue_lines(site: Site, field: Image, error: Image, directions: int) -> tuple[Image, Image]:
     """Correct (2, H, W, 3) slopes, whose (H, W) relative error is given, where a line is the better guess.
 
     Also returns (H, W): how much of the edge energy nearby, from 0 to 1, the lines now vouch for.
@@ -85,23 +107,16 @@ def continue_lines(site: Site, field: Image, error: Image) -> tuple[Image, Image
     outline = cv2.convexHull(cv2.findNonZero(hole.view(np.uint8))).reshape(-1, 2)
     # Least squares at each pixel, of the slopes across all its chords: normal . gradient = slope.
     normals, slopes = np.zeros((*size, 2, 2), np.float32), np.zeros((*size, 2, 3), np.float32)
-    for angle in np.linspace(0, np.pi, 2 * round(DIRECTIONS * site.depth / 2), endpoint=False):
+    for angle in np.linspace(0, np.pi, directions, endpoint=False):
         chords = Chords.through(hole, outline, angle)
         explained = chords.explained(soft, run, floor).clip(max=0.99)
-        if not (kept := explained > DOUBTFUL).any():
-            continue
-        chords, explained = chords.only(kept), explained[kept]
-        odds = np.minimum((explained - DOUBTFUL) / (SURE - DOUBTFUL), 1) / (DEFERENCE * (1 - explained)) ** POWER
-        counts = (2 * (chords.stop - chords.start)).astype(int)
-        chord = np.repeat(np.arange(len(counts)), counts)
-        step = (np.arange(len(chord)) - (np.cumsum(counts) - counts)[chord]).astype(np.float32)
-        x, y = chords.places(chords.start[chord] + step / 2, chords.across[chord])
-        y, x = (np.rint(axis).astype(int).clip(0, n - 1) for axis, n in zip((y, x), size, strict=True))
-        ends = chords.ends(sharp, run)[0] * odds[:, None, None]
-        slope = ends[chord, 0] + ((ends[:, 1] - ends[:, 0]) / counts[:, None])[chord] * step[:, None]
-        normal = chords.normal()
-        normals[y, x] += odds[chord, None, None] * np.outer(normal, normal)
-        slopes[y, x] += normal[:, None] * slope[:, None]
+        odds = np.clip((explained - DOUBTFUL) / (SURE - DOUBTFUL), 0, 1) / (DEFERENCE * (1 - explained)) ** POWER
+        if (kept := odds.max(1, initial=0) > LEAST_ODDS).any():
+            chords, odds, normal = chords.only(kept), np.minimum(odds[kept], MOST_ODDS), chords.normal()
+            x, y, weight, slope = chords.draw(chords.ends(sharp, run)[0], odds, FADE * site.depth)
+            y, x = (np.rint(axis).astype(int).clip(0, n - 1) for axis, n in zip((y, x), size, strict=True))
+            normals[y, x] += weight[:, None, None] * np.outer(normal, normal)
+            slopes[y, x] += normal[:, None] * slope[:, None]
     y, x = np.nonzero(normals[..., 0, 0] + normals[..., 1, 1])
     weight = error[y, x, None, None] ** POWER
     normals, slopes = normals[y, x] * weight, slopes[y, x] * weight

@@ -4,12 +4,11 @@ Windows on the ring are searched for, and each match is refined to a homography.
 repeat of a repeat is one too, and tried on the other windows.
 """
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
 from drcn_engine.invent.alignment import Template, Window
+from drcn_engine.invent.effort import Effort
 from drcn_engine.invent.filters import Image, Mask, distance_to, grow
 from drcn_engine.invent.geometry import Homographies, Points, influence, points_of, project, sample, squared_distances
 from drcn_engine.invent.search import detail, features, search
@@ -25,20 +24,6 @@ SHARED = 6  # matches that a window takes from the others in a round
 MOST_STRETCH = 2.0
 SAME = 2  # pixels; closer matches are one
 USELESS = 3  # the error of a match that has no valid source
-
-
-@dataclass(frozen=True)
-class Effort:
-    depth: int  # pixels from the hole's edge to its middle, at the scale where it is matched
-    windows: tuple[int, int, int]  # the most of each of WINDOWS
-    stretches: int  # how many are searched
-    found: int  # matches refined for each window
-    rounds: int  # of chaining and sharing them
-    finalists: int
-
-
-THOROUGH = Effort(depth=30, windows=(16, 6, 2), stretches=14, found=20, rounds=2, finalists=48)
-QUICK = Effort(depth=10, windows=(3, 1, 0), stretches=1, found=6, rounds=0, finalists=10)
 
 
 def spread_out(points: Points, spacing: float, most: int) -> Points:

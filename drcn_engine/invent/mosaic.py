@@ -8,9 +8,9 @@ from drcn_engine.invent.geometry import points_of, project, shift, warp
 from drcn_engine.invent.warps import CELL, Warps, edges_of, energy, pool, soften
 
 # What each feature adds to a warp's merit.
-ODDS = 0.5  # its log odds
+ODDS = 0.3  # its log odds
 APART = -3.0  # log distance of its edges from the blend's
-UNEVEN = -1.5  # log ratio of their strength to the ring's, either way
+UNEVEN = -2.0  # log ratio of their strength to the ring's, either way
 SCALED = -2.0  # log ratio of areas, either way: an enlarged source is soft
 
 SMOOTH = 1.5  # cells over which merit is averaged, so that a warp wins whole regions
@@ -30,7 +30,7 @@ def rankings(warps: Warps, odds: Image, blended: Image) -> Image:
     area = np.hypot(*(right - here)) * np.hypot(*(below - here))
     merit = np.zeros((len(odds), *inside.shape), np.float32)
     merit[:, inside] = (
-        ODDS * odds.clip(-15)
+        ODDS * odds.clip(-20)
         + APART * np.log(apart / (own + wanted))
         + UNEVEN * abs(np.log(own / warps.around))
         + SCALED * abs(np.log(area + 1e-3))

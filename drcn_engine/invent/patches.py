@@ -209,7 +209,8 @@ def copy_patches(site: Site, guide: Image, trust: Image) -> Image:
         return cv2.copyMakeBorder(image, *margins, kind)
 
     valid, hole = (padded(mask.view(np.uint8)).view(np.bool_) for mask in (site.valid, site.hole))
-    sites, picture = [Site(padded(site.picture), valid, hole, site.depth)], padded(guide, cv2.BORDER_REPLICATE)
+    picture = padded(guide, cv2.BORDER_REPLICATE)
+    sites = [Site(picture, valid, hole, site.depth)]
     while len(sites) <= top and np.count_nonzero(~in_patch(~(coarser := sites[-1].reduced(2)).valid)) >= LEAST_KEYS:
         sites.append(coarser)
     sites = [each for each in sites if np.count_nonzero(each.hole) <= MOST_REFINED * STRIDE**2]

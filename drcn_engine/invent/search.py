@@ -14,11 +14,13 @@ PEAKS = 3  # for each window and stretch, and twice as many for a plain shift
 STRETCHES = [  # the likeliest first
     [[1, 0], [0, 1]],
     [[-1, 0], [0, 1]],
-    *([[s, 0], [0, s]] for s in (0.87, 1.15, 0.75, 1.33)),
+    [[1, 0], [0, -1]],
+    *([[s, 0], [0, s]] for s in (0.87, 1.15, 0.75, 1.33, 0.6, 1.6, -1)),
     *([[s, 0], [0, 1]] for s in (0.8, 1.25)),
     *([[1, 0], [0, s]] for s in (0.8, 1.25)),
     *([[1, 0], [s, 1]] for s in (-0.15, 0.15)),
     *([[1, s], [0, 1]] for s in (-0.15, 0.15)),
+    *([[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]] for a in (-0.4, -0.2, 0.2, 0.4)),
 ]
 
 

@@ -21,7 +21,7 @@ WIDEST_GAP = 32  # pixels; more than this of what is not valid beside a hole is 
 class Site:
     """A hole in a crop of the picture."""
 
-    picture: Image  # (H, W, C), 0 where not valid
+    picture: Image  # (H, W, C), finite but meaningless where not valid
     valid: Mask
     hole: Mask
     depth: float  # pixels from the hole's edge to its middle

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from drcn_engine.invent.blending import blend, log_odds
+from drcn_engine.invent.effort import Effort
 from drcn_engine.invent.filters import Box, Image, push_pull
 from drcn_engine.invent.geometry import scaling, shift, warp
-from drcn_engine.invent.matching import Effort, self_matches
+from drcn_engine.invent.matching import self_matches
 from drcn_engine.invent.mosaic import mosaic, rankings
 from drcn_engine.invent.sites import Site
 from drcn_engine.invent.warps import Warps
@@ -40,7 +41,7 @@ def structure_of(site: Site, effort: Effort, box: Box) -> Structure:
         return Structure(guide, [guide[box]] * 2, np.zeros(site.hole[box].shape, np.float32))
     warps = Warps(small, smooth, homographies)
     odds = log_odds(warps)
-    blended, agreement = blend(warps, odds)
+    blended, agreement = blend(warps, odds, effort.directions)
     near = smooth[warps.box]
     near[:] = blended[: near.shape[0], : near.shape[1]]
     guide, to_small = enlarged(smooth), scaling(site.hole.shape, small.hole.shape)

@@ -7,8 +7,9 @@ import pytest
 
 from drcn_engine.invent import invent
 from drcn_engine.invent.contrast import restore_contrast
+from drcn_engine.invent.effort import THOROUGH
 from drcn_engine.invent.filters import grow
-from drcn_engine.invent.matching import THOROUGH, self_matches
+from drcn_engine.invent.matching import self_matches
 from drcn_engine.invent.sites import pieces, site_of
 from tests.invent.pictures import SIZE, ellipse, filled, noise, rms, strength, tiles
 

@@ -1,0 +1,28 @@
+"""How hard a hole's structure is searched for."""
+
+from dataclasses import dataclass
+
+LEAST_THOROUGH = 1000  # pixels; a smaller hole gets the quick search. So does one with less than
+MAJOR = 1 / 4  # this share of all that is missing, unless it has
+LARGE = 0.01  # this share of the picture
+
+
+@dataclass(frozen=True)
+class Effort:
+    depth: int  # pixels from the hole's edge to its middle, at the scale where it is matched
+    windows: tuple[int, int, int]  # the most of each size, from the smallest
+    stretches: int  # how many are searched
+    found: int  # matches refined for each window
+    rounds: int  # of chaining and sharing them
+    finalists: int
+    directions: int  # that lines are tried in
+    trusted: float  # the agreement at which warps replace patches. Few warps agree more easily
+
+
+THOROUGH = Effort(30, (16, 6, 2), stretches=22, found=24, rounds=2, finalists=48, directions=90, trusted=0.2)
+QUICK = Effort(14, (3, 1, 0), stretches=2, found=8, rounds=0, finalists=10, directions=0, trusted=0.45)
+
+
+def effort_for(area: int, missing: int, picture: int) -> Effort:
+    """For a hole, from its pixels, all that are missing, and the picture's."""
+    return THOROUGH if area >= max(LEAST_THOROUGH, min(MAJOR * missing, LARGE * picture)) else QUICK
