@@ -4,6 +4,8 @@ import contextlib
 import importlib.util
 import json
 import os
+import re
+import textwrap
 from pathlib import Path
 
 import torch
@@ -43,7 +45,7 @@ def load_model(folder: Path, size: int, device: torch.device) -> Model:
                 folder, config=config, dtype="float32", use_safetensors=True, output_loading_info=True
             )
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InputError(f"Cannot load the model in {folder} ({_first_line(error)}). {remedy}.") from None
+            raise InputError(f"Cannot load the model in {folder} ({_in_brief(error)}). {remedy}.") from None
     if report["missing_keys"]:  # transformers would carry on with random ones
         raise InputError(f"The model in {folder} lacks {len(report['missing_keys'])} of its weights. {remedy}.")
     return Model(network.to(device))
@@ -70,10 +72,11 @@ def model_folder(model: str | os.PathLike[str] | None = None) -> Path:
         raise InputError(f"--model {name} is neither a folder nor a name on the hub. Check the path.") from None
     except Exception as error:  # its HTTP library's errors share no base with its own
         raise ModelUnavailable(
-            f"Cannot fetch {name} ({_first_line(error)}). On a machine with a network, run "
+            f"Cannot fetch {name} ({_in_brief(error)}). On a machine with a network, run "
             f"`hf download {name} --local-dir sam2`, copy that folder here, and give --model sam2."
         ) from None
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:160].rstrip(". ") or type(error).__name__
+def _in_brief(error: Exception) -> str:
+    sentence = re.split(r"\n|\. ", str(error).strip())[0].rstrip(".")
+    return textwrap.shorten(sentence, 160, placeholder="...") or type(error).__name__
