@@ -13,10 +13,12 @@ TINT = -1.2  # log error of its colour there
 STRENGTH = -1.1  # log strength of the edges that it brings, relative to the ring's
 STRAIGHT = 1.7  # how far those edges run one way, from 0 to 1
 ALONG = -1.6  # that, times its log error where they would meet the ring
+FOREIGN = -3.0  # log distance of its chroma from any on the ring
 VALID = 2.6  # log share of the cell and its neighbours that it has a valid source for
 PRIOR = -3.0
 
 DIRECTIONS = 12  # that edges are followed in
+HUELESS = 0.02  # chroma closer than this is the same
 BEAM = 1 / 6  # radians either side of each
 LINED = 3  # the power of the lines' share that counts as agreement: chance lines in a texture have a small one
 MOST_RESTORED = 2  # the largest gain that gives back the contrast lost in averaging
@@ -32,6 +34,17 @@ def error_along(warps: Warps, miss: Image, total: Image, angle: Image) -> Image:
         ratio = (miss @ beam + 0.1 * warps.floor) / (total @ beam + 0.1 * warps.floor)
         np.copyto(error, ratio, where=direction == index)
     return error
+
+
+def foreign_hue(warps: Warps) -> Image:
+    """(C, N): log distance of a warp's chroma from the ring's, relative to how much the ring's own varies."""
+    ring, given = (
+        tints - tints.mean(3, keepdims=True) for tints in map(pool, (warps.site.picture[None], warps.colours))
+    )
+    ring, reach = ring[0, warps.on], warps.influence(0.5, 1) * warps.ring_cells[warps.on, None]
+    usual = reach.T @ ring
+    variance = ((ring * ring).sum(1) @ reach - (usual * usual).sum(1)).clip(0)
+    return np.log1p(((given[:, warps.inside] - usual) ** 2).sum(2) / (4 * variance + HUELESS**2))
 
 
 def log_odds(warps: Warps) -> Image:
@@ -51,6 +64,7 @@ def log_odds(warps: Warps) -> Image:
         + STRENGTH * np.log((strength + floor) / warps.around)
         + np.hypot(cosine, sine) / (strength + floor) * (STRAIGHT + ALONG * np.log(along))
         + VALID * np.log(np.clip(2 * valid - 1, 1e-5, 1))
+        + FOREIGN * foreign_hue(warps)
         + PRIOR
     )
 

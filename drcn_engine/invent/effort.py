@@ -8,19 +8,30 @@ LARGE = 0.01  # this share of the picture
 
 
 @dataclass(frozen=True)
-class Effort:
+class Pass:
+    """One search for matches."""
+
     depth: int  # pixels from the hole's edge to its middle, at the scale where it is matched
+    ring: float  # the width of what is matched, in depths
     windows: tuple[int, int, int]  # the most of each size, from the smallest
     stretches: int  # how many are searched
     found: int  # matches refined for each window
     rounds: int  # of chaining and sharing them
     finalists: int
+
+
+@dataclass(frozen=True)
+class Effort:
+    passes: tuple[Pass, ...]  # all their matches are blended at the scale of the first
     directions: int  # that lines are tried in
     trusted: float  # the agreement at which warps replace patches. Few warps agree more easily
 
 
-THOROUGH = Effort(30, (16, 6, 2), stretches=22, found=24, rounds=2, finalists=48, directions=90, trusted=0.2)
-QUICK = Effort(14, (3, 1, 0), stretches=2, found=8, rounds=0, finalists=10, directions=0, trusted=0.45)
+FINE = Pass(30, 0.7, (16, 6, 2), stretches=22, found=24, rounds=2, finalists=44)
+BROAD = Pass(14, 1.4, (6, 4, 1), stretches=22, found=16, rounds=1, finalists=16)  # for motifs larger than the hole
+BRIEF = Pass(14, 0.7, (3, 1, 0), stretches=2, found=8, rounds=0, finalists=10)
+THOROUGH = Effort((FINE, BROAD), directions=90, trusted=0.2)
+QUICK = Effort((BRIEF,), directions=0, trusted=0.45)
 
 
 def effort_for(area: int, missing: int, picture: int) -> Effort:

@@ -77,7 +77,7 @@ def fill_sliver(site: Site, wanted: Mask) -> Invention:
 def within_range(filled: Invention, site: Site) -> Invention:
     """Summed slopes can overshoot, and in a log space a small overshoot is a bright spark."""
     mask = site.valid.view(np.uint8)
-    low, high = np.float32([cv2.minMaxLoc(cv2.extractChannel(site.picture, k), mask)[:2] for k in range(3)]).T
+    low, high = np.array([cv2.minMaxLoc(cv2.extractChannel(site.picture, k), mask)[:2] for k in range(3)], np.float32).T
     return Invention(filled.colour.clip(low, high), filled.alternatives.clip(low, high), filled.doubt)
 
 

@@ -4,13 +4,24 @@ Windows on the ring are searched for, and each match is refined to a homography.
 repeat of a repeat is one too, and tried on the other windows.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from drcn_engine.invent.alignment import Template, Window
-from drcn_engine.invent.effort import Effort
+from drcn_engine.invent.effort import Pass
 from drcn_engine.invent.filters import Image, Mask, distance_to, grow
-from drcn_engine.invent.geometry import Homographies, Points, influence, points_of, project, sample, squared_distances
+from drcn_engine.invent.geometry import (
+    Homographies,
+    Points,
+    influence,
+    points_of,
+    project,
+    sample,
+    scaling,
+    squared_distances,
+)
 from drcn_engine.invent.search import detail, features, search
 from drcn_engine.invent.sites import Site
 
@@ -36,7 +47,7 @@ def spread_out(points: Points, spacing: float, most: int) -> Points:
     return points[chosen]
 
 
-def windows_of(site: Site, effort: Effort) -> list[Window]:
+def windows_of(site: Site, effort: Pass) -> list[Window]:
     inset, scale = distance_to(~site.hole), max(site.depth, LEAST_WINDOW)
     rim, spine = (inset > 0.15 * site.depth) & (inset <= 0.3 * site.depth + 1), inset >= 0.7 * inset.max()
     return [
@@ -106,8 +117,7 @@ def plausible(homographies: Homographies, centre: Points) -> Homographies:
     return homographies[(stretches[:, 0] < MOST_STRETCH) & (stretches[:, 1] > 1 / MOST_STRETCH)]
 
 
-def self_matches(site: Site, effort: Effort) -> Homographies:
-    """The homographies that best carry valid parts of the picture onto the hole; none where its ring is plain."""
+def matches_at_scale(site: Site, effort: Pass) -> Homographies:
     nothing, ring = np.zeros((0, 3, 3)), site.ring() & ~grow(~site.valid, 1)
     if 4 * np.count_nonzero(ring[::2, ::2]) < LEAST_POINTS:
         return nothing
@@ -131,3 +141,10 @@ def self_matches(site: Site, effort: Effort) -> Homographies:
         pool.add(np.concatenate([inverses, *(each @ best for each in (*best, *inverses))]))
         refine([pool.best_for(window) for window in windows], 2, 4)
     return pool.finalists(effort.finalists)
+
+
+def self_matches(site: Site, effort: Pass) -> Homographies:
+    """The homographies that best carry valid parts of the picture onto the hole; none where its ring is plain."""
+    small = replace(site.reduced(site.depth / effort.depth), ring_depths=effort.ring)
+    to_small = scaling(site.hole.shape, small.hole.shape)
+    return np.linalg.inv(to_small) @ matches_at_scale(small, effort) @ to_small

@@ -41,7 +41,7 @@ ROUGHNESS = 0.18  # the weight of log contrast beside colour
 FLAT = 0.003  # contrast below this is not told apart
 FIRMEST = 0.8  # how far a fully trusted guide holds the picture that is matched
 OWN_LIGHT = 0.22  # depths; what is smoother than this comes from the guide
-MEAN_COLOUR = np.tile(np.diag(np.float32([1, 1, 1, 0])), (PATCH * PATCH, 1)) / PATCH**2
+MEAN_COLOUR = np.tile(np.diag(np.array([1, 1, 1, 0], np.float32)), (PATCH * PATCH, 1)) / PATCH**2
 STEPS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
 
 

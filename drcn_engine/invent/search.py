@@ -63,7 +63,7 @@ def search(site: Site, windows: list[Window], floor: float, stretches: int, most
             for _ in range(PEAKS if index else 2 * PEAKS):
                 _, best, _, place = cv2.minMaxLoc(score)
                 cv2.circle(score, place, round(0.3 * small.depth) + 1, (0,), -1)
-                peaks.append((-best, index, *(place - centre)))
+                peaks.append((-best, index, place[0] - centre[0], place[1] - centre[1]))
         maps = [views[index][0] @ shift(dx, dy) for _, index, dx, dy in sorted(peaks)[:most]]
         found.append(np.linalg.inv(to_small) @ np.array(maps) @ to_small)
     return found

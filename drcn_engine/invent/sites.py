@@ -1,7 +1,7 @@
 """Cut what is missing into sites: holes that are filled one at a time, each from its own surroundings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -25,10 +25,11 @@ class Site:
     valid: Mask
     hole: Mask
     depth: float  # pixels from the hole's edge to its middle
+    ring_depths: float = RING
 
     @property
     def ring_width(self) -> float:
-        return max(RING * self.depth, LEAST_RING)
+        return max(self.ring_depths * self.depth, LEAST_RING)
 
     def ring(self) -> Mask:
         ring, box = np.zeros_like(self.hole), self.box(self.ring_width)
@@ -39,15 +40,16 @@ class Site:
         return widen(bounds(self.hole), round(margin), self.hole.shape)
 
     def crop(self, box: Box) -> "Site":
-        return Site(self.picture[box], self.valid[box], self.hole[box], self.depth)
+        return replace(self, picture=self.picture[box], valid=self.valid[box], hole=self.hole[box])
 
     def reduced(self, factor: float) -> "Site":
         """A smaller copy, whose valid pixels were wholly valid."""
-        if factor <= 1:
+        if factor < 1.01:
             return self
         size = tuple(max(round(n / factor), 1) for n in self.hole.shape)
         valid, hole = resize(self.valid, size) > 0.999, resize(self.hole, size) > TINY
-        return Site(times(resize(self.picture, size), valid & ~hole), valid & ~hole, hole, self.depth / factor)
+        valid &= ~hole
+        return Site(times(resize(self.picture, size), valid), valid, hole, self.depth / factor, self.ring_depths)
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,12 @@ class Structure:
 
 def structure_of(site: Site, effort: Effort, box: Box) -> Structure:
     area = site.hole[site.box(site.ring_width)].size
-    small = site.reduced(max(site.depth / effort.depth, (area / LARGEST) ** 0.5))
+    small = site.reduced(max(site.depth / effort.passes[0].depth, (area / LARGEST) ** 0.5))
     if not small.valid.any():  # what is valid is too scattered to survive that
         guide = push_pull(site.picture, site.valid)
         return Structure(guide, [guide[box]] * 2, np.zeros(site.hole[box].shape, np.float32))
-    smooth, homographies = push_pull(small.picture, small.valid), self_matches(small, effort)
+    smooth = push_pull(small.picture, small.valid)
+    homographies = np.concatenate([self_matches(small, each) for each in effort.passes])
 
     def enlarged(estimate: Image) -> Image:
         guide = cv2.resize(estimate, site.hole.shape[::-1], interpolation=cv2.INTER_CUBIC)

@@ -126,7 +126,7 @@ def architecture(rng: Rng, size: int | tuple[int, int]) -> NDArray[np.float32]:
     rays = [row[0] * x + (row[1] * y + row[2] * lens) for row in cv2.Rodrigues(angles)[0].astype(np.float32)]
     right, down, ahead = rays
     bay = float(np.exp(rng.uniform(np.log(0.05), np.log(0.3)))) / lens
-    picture = np.empty((*fine, 3), np.float32)
+    picture: Picture = np.empty((*fine, 3), np.float32)
     picture[:] = paint(rng, 0.8)  # the sky
     nearest = np.full(fine, 5, np.float32)
 

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from drcn_engine.invent import invent
+from drcn_engine.invent.alignment import Window
 from drcn_engine.invent.contrast import restore_contrast
-from drcn_engine.invent.effort import THOROUGH
+from drcn_engine.invent.effort import FINE
 from drcn_engine.invent.filters import grow
-from drcn_engine.invent.matching import self_matches
+from drcn_engine.invent.geometry import points_of, project, sample
+from drcn_engine.invent.matching import self_matches, templates_of
 from drcn_engine.invent.sites import pieces, site_of
 from tests.invent.pictures import SIZE, ellipse, filled, noise, rms, strength, tiles
 
@@ -21,6 +23,16 @@ def test_tiles_continue_in_perspective_and_stay_sharp(scale):
     result = filled(truth, hole)
     assert rms((result - truth)[hole]) < 0.25 * truth[hole].std(0).mean()
     assert strength(result, hole, 1) == pytest.approx(strength(truth, hole, 1), rel=0.15)
+
+
+def test_a_rough_match_is_refined_to_its_homography():
+    image, ring = noise(3, 1)[..., 0], grow(ellipse(), 12) & ~ellipse()
+    truth = np.array([[1.05, 0.03, 60], [-0.02, 0.97, 4], [2e-4, 1e-4, 1]])
+    image[ring] = sample(image, truth[None], points_of(ring))[0]
+    (template,) = templates_of([Window(np.float32([130, 100]), 40)], image, ring & ~grow(~ring, 1))
+    found = template.align((truth @ [[1.02, 0, -1], [0, 1, 1.5], [0, 0, 1]])[None], 10)
+    inside = points_of(ellipse())
+    assert abs(np.subtract(project(found, inside), project(truth[None], inside))).max() < 0.3
 
 
 def test_a_doubtful_margin_does_not_stop_the_structure():
@@ -70,10 +82,16 @@ def test_a_bland_fill_is_brought_up_to_the_contrast_round_it():
     assert np.array_equal(result[~hole], truth[~hole])
 
 
+def test_no_fill_overshoots_what_is_round_it():
+    truth, hole = (noise(2, 1) > 0).astype(np.float32), ellipse()
+    result = filled(truth, hole)
+    assert (result.min(), result.max()) == (0, 1)
+
+
 def test_plain_surroundings_are_not_searched():
     hole = ellipse()
-    assert len(self_matches(site_of(0.5 + noise(0.5, 0.002), ~hole, hole, 20), THOROUGH)) == 0
-    assert len(self_matches(site_of(tiles(), ~hole, hole, 20), THOROUGH)) == THOROUGH.finalists
+    assert len(self_matches(site_of(0.5 + noise(0.5, 0.002), ~hole, hole, 20), FINE)) == 0
+    assert len(self_matches(site_of(tiles(), ~hole, hole, 20), FINE)) == FINE.finalists
 
 
 def test_alternatives_differ_and_doubt_follows_the_error():
