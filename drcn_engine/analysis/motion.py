@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from drcn_engine.analysis.camera import BLOCK, Camera
 from drcn_engine.analysis.measuring import MATCHED_BATCHES, Halves, Marks, Measured, measure
@@ -60,6 +61,12 @@ class BlockWays(Fields):
     ways: Tensor  # (2, T, 2, 4, h, w) half floats: there and back, as in `Leg`
     marks: Tensor  # (T + 1, 4, h, w) half floats
     light: Tensor  # (2, T, 3, TERMS)
+
+
+def _strain(flows: Tensor) -> Tensor:
+    """(B, 1, h, w): how far each cell's flow is from those above it and to its left."""
+    wide = F.pad(flows, (1, 0, 1, 0), mode="replicate")
+    return ((flows - wide[..., :-1, 1:]).abs_() + (flows - wide[..., 1:, :-1]).abs_()).sum(1, keepdim=True)
 
 
 class ShotMotion:
@@ -150,12 +157,10 @@ class ShotMotion:
             flows[JUDGED] = torch.add(smooth, double(correction.flatten(0, 1), cells), alpha=2)
         if rigidity.rigid.any():
             flows[SURFACE] = torch.lerp(smooth, self.camera.flows(block), rigid)
-        ways = smooth.new_zeros((2 * count, 2, 4, *cells), dtype=torch.half)
-        for hypothesis, flow in enumerate(flows):
-            ways[:, hypothesis, :2] = flow
-            down, across = (flow.diff(dim=axis).abs_().sum(1) for axis in (2, 3))
-            ways[:, hypothesis, 2, 1:, 1:] = down[..., 1:] + across[:, 1:]
-        ways[:, :, 3] = 1 - rigid
+        free = (1 - rigid).expand(2 * count, -1, -1, -1)
+        ways = torch.cat([part.half() for flow in flows for part in (flow, _strain(flow), free)], 1).unflatten(
+            1, (2, 4)
+        )
         light = self._upload(measured.light)
         return BlockWays(ways.unflatten(0, (2, count)), self._upload(measured.marks), torch.stack([light, -light]))
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from drcn_engine.imaging import Size, constant, coordinates, size_of
 
-FIT_POINTS = 1500
+FIT_POINTS = 700
 LEAST_MISS = 0.02  # cells: vectors this close to the plane all count in full
 RIDGE = 2e-5  # holds the higher terms near zero unless the points are spread widely enough to tell
 TERMS = 6

@@ -1,5 +1,6 @@
 """Modulated deformable convolution, over `grid_sample` so that it runs on every device."""
 
+import torch
 from torch import Tensor, nn
 
 from drcn_engine.imaging import coordinates, sample, size_of
@@ -18,5 +19,6 @@ class DeformableConv(nn.Module):
         taps = (coordinates((3, 3), features.device) - 1).view(1, 2, 9, 1, 1)
         points = offsets + taps + coordinates((height, width), features.device)[:, :, None]
         values = sample(features, points.flatten(2, 3), clamp=False).unflatten(2, (9, height))
-        mixed: Tensor = self.mix((values * modulation[:, None]).flatten(1, 2))
-        return mixed
+        assert self.mix.bias is not None
+        mixed = self.mix.weight.flatten(1) @ (values * modulation[:, None]).flatten(1, 2).flatten(2)
+        return torch.unflatten(mixed + self.mix.bias[:, None], 2, (height, width))

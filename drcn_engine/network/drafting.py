@@ -13,7 +13,7 @@ from drcn_engine.network.level import CANDIDATE_FEATURES, Level, blend, presence
 
 CONTENT = 12  # feature channels that describe the picture, and are aligned
 WIDTH = 24  # with those that say how far a candidate is to be believed
-DELIBERATION = 32, 48, 64
+DELIBERATION = 16, 48, 64
 CONTRAST_GAIN = 8  # brings differences of working values to about 1
 FREEDOM = 1 / 15  # of the candidates' summed disagreement, and
 SMOOTH_FREEDOM = 0.02  # working values where there are none, by which the low band may be corrected

@@ -16,7 +16,7 @@ class MotionJudge(nn.Module):
         self.body = nn.Sequential(conv(FEATURES, 32, 1), conv(32, 24), UNet(24, 40, 56, 64))
         self.verdict = head(24, GUESSES + 2)
         self.deliberation = nn.Sequential(
-            conv(24 + GUESSES + 2, 24, 1), UNet(24, 48, 80, 112), head(24, GUESSES + 2, 1)
+            conv(24 + GUESSES + 2, 16, 1), UNet(16, 48, 80, 112), head(16, GUESSES + 2, 1)
         )
         self.prior: Tensor
         self.register_buffer(
