@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-LEAST_THOROUGH = 1000  # pixels; a smaller hole gets the quick search. So does one with less than
+LEAST_DEPTH = 10  # pixels; a thinner hole gets the quick search. So does one of less than
+LEAST_AREA = 1000  # pixels, or with less than
 MAJOR = 1 / 4  # this share of all that is missing, unless it has
 LARGE = 0.01  # this share of the picture
 
@@ -24,7 +25,7 @@ class Pass:
 class Effort:
     passes: tuple[Pass, ...]  # all their matches are blended at the scale of the first
     directions: int  # that lines are tried in
-    trusted: float  # the agreement at which warps replace patches. Few warps agree more easily
+    trusted: float  # the agreement at which warps replace patches, starting from half of it. Few agree more easily
 
 
 FINE = Pass(30, 0.7, (16, 6, 2), stretches=22, found=24, rounds=2, finalists=44)
@@ -34,6 +35,7 @@ THOROUGH = Effort((FINE, BROAD), directions=90, trusted=0.2)
 QUICK = Effort((BRIEF,), directions=0, trusted=0.45)
 
 
-def effort_for(area: int, missing: int, picture: int) -> Effort:
-    """For a hole, from its pixels, all that are missing, and the picture's."""
-    return THOROUGH if area >= max(LEAST_THOROUGH, min(MAJOR * missing, LARGE * picture)) else QUICK
+def effort_for(depth: float, area: int, missing: int, picture: int) -> Effort:
+    """For a hole, from its depth, its pixels, all that are missing, and the picture's."""
+    large = area >= max(LEAST_AREA, min(MAJOR * missing, LARGE * picture))
+    return THOROUGH if large and depth >= LEAST_DEPTH else QUICK

@@ -7,26 +7,12 @@ import numpy as np
 
 from drcn_engine.invent.contrast import restore_contrast
 from drcn_engine.invent.effort import Effort, effort_for
-from drcn_engine.invent.filters import (
-    Box,
-    Image,
-    Mask,
-    blur,
-    channel_mean,
-    distance_to,
-    masked_blur,
-    meet,
-    mix,
-    push_pull,
-    resize,
-    widen,
-    within,
-)
+from drcn_engine.invent.filters import Box, Image, Mask, mix, push_pull, widen, within
 from drcn_engine.invent.patches import copy_patches
 from drcn_engine.invent.sites import Piece, Site, pieces, site_of
 from drcn_engine.invent.structure import structure_of
 
-ALTERNATIVES = 3
+ALL_BUT = 0.9  # with this share for the mosaic everywhere, no patches are made
 SLIVER = 2.5  # pixels of depth; a thinner hole is filled smoothly
 REACH = 5  # depths round a hole that are searched for its structure
 PATCH_REACH = 3  # and for its patches
@@ -35,50 +21,26 @@ LEAST_REACH = 24  # pixels added to both
 
 @dataclass(frozen=True)
 class Invention:
-    """Values for `picture[missing]`, in that order."""
-
-    colour: Image  # (N, 3)
-    alternatives: Image  # (ALTERNATIVES, N, 3): the best mosaic of warps, the second best, and the patches
-    doubt: Image  # (N,): about how far the colour is likely to be off, in the picture's units
+    colour: Image  # (N, 3), for `picture[missing]`
 
 
-def doubt_of(site: Site, colour: Image, guide: Image, trust: Image) -> Image:
-    """(H, W), from detail that the guide does not vouch for, and the variety of the ring where nothing repeats."""
-    size = site.hole.shape
-    cells = tuple(max(round(n / max(site.depth / 6, 1)), 1) for n in size)
-    ring = resize(site.valid, cells) > 0.999
-    local = resize(masked_blur(resize(guide, cells), ring, 3), size)
-    variety = push_pull(resize(channel_mean((guide - local) ** 2), cells), ring)
-    apart = blur(resize(channel_mean((colour - guide) ** 2), cells), 1)
-    inward = distance_to(site.valid).clip(max=site.depth) / site.depth
-    # Detail in the wrong place errs twice: where it is, and where it should have been.
-    return np.sqrt(2 * resize(apart, size) + resize(variety, size) * (1.1 - trust).clip(0) * inward)
-
-
-def fill_site(site: Site, wanted: Mask, effort: Effort) -> Invention:
+def fill_site(site: Site, wanted: Mask, effort: Effort) -> Image:
+    """(N, 3) for the wanted part of a site's hole."""
     box, wide = site.box(site.ring_width), site.box(LEAST_REACH + PATCH_REACH * site.depth)
-    near, structure, wanted = site.crop(box), structure_of(site, effort, box), wanted[box]
-    guide, trust = structure.guide[box], np.zeros(site.hole[wide].shape, np.float32)
-    trust[within(box, wide)] = structure.trust
-    patches = copy_patches(site.crop(wide), structure.guide[wide], trust)[within(box, wide)]
-    first, second = (meet(each, guide, ~near.hole) for each in structure.mosaics)
-    colour = mix(patches, first, np.clip(2 * structure.trust / effort.trusted - 1, 0, 1))
-    colour = restore_contrast(near, colour)
-    doubt = doubt_of(near, colour, guide, structure.trust)
-    return Invention(colour[wanted], np.stack([first[wanted], second[wanted], patches[wanted]]), doubt[wanted])
+    near, structure = site.crop(box), structure_of(site, effort, box)
+    colour, share = structure.mosaic, np.clip(2 * structure.trust / effort.trusted - 1, 0, 1)
+    if share[near.hole].min() < ALL_BUT:
+        trust = np.zeros(site.hole[wide].shape, np.float32)
+        trust[within(box, wide)] = structure.trust
+        colour = mix(copy_patches(site.crop(wide), structure.guide[wide], trust)[within(box, wide)], colour, share)
+    return within_range(restore_contrast(near, colour)[wanted[box]], site)
 
 
-def fill_sliver(site: Site, wanted: Mask) -> Invention:
-    smooth = push_pull(site.picture, site.valid, relax=2)
-    doubt = np.sqrt(masked_blur(channel_mean((smooth - blur(smooth, 1.5)) ** 2), site.valid, 2))
-    return Invention(smooth[wanted], np.stack([smooth[wanted]] * ALTERNATIVES), doubt[wanted])
-
-
-def within_range(filled: Invention, site: Site) -> Invention:
+def within_range(colour: Image, site: Site) -> Image:
     """Summed slopes can overshoot, and in a log space a small overshoot is a bright spark."""
     mask = site.valid.view(np.uint8)
-    low, high = np.array([cv2.minMaxLoc(cv2.extractChannel(site.picture, k), mask)[:2] for k in range(3)], np.float32).T
-    return Invention(filled.colour.clip(low, high), filled.alternatives.clip(low, high), filled.doubt)
+    ranges = [cv2.minMaxLoc(cv2.extractChannel(site.picture, channel), mask)[:2] for channel in range(3)]
+    return colour.clip(*np.array(ranges, np.float32).T)
 
 
 def surroundings(piece: Piece, missing: Mask, valid: Mask) -> Box:
@@ -98,7 +60,6 @@ def invent(picture: Image, missing: Mask, valid: Mask) -> Invention:
     """
     order = np.flatnonzero(missing)
     colour, done = np.zeros((len(order), 3), np.float32), np.zeros(len(order), bool)
-    alternatives, doubt = np.zeros((ALTERNATIVES, *colour.shape), np.float32), np.zeros(len(order), np.float32)
     for piece in pieces(missing):
         crop = surroundings(piece, missing, valid)
         wanted = np.zeros_like(missing[crop])
@@ -112,13 +73,8 @@ def invent(picture: Image, missing: Mask, valid: Mask) -> Invention:
         site.picture[y, x] = colour[rows]
         rows = rows[wanted[y, x]]
         if piece.depth <= SLIVER:
-            filled = fill_sliver(site, wanted)
+            colour[rows] = push_pull(site.picture, site.valid, relax=2)[wanted]
         else:
-            filled = within_range(fill_site(site, wanted, effort_for(len(rows), len(order), missing.size)), site)
-        colour[rows], alternatives[:, rows], doubt[rows], done[rows] = (
-            filled.colour,
-            filled.alternatives,
-            filled.doubt,
-            True,
-        )
-    return Invention(colour, alternatives, doubt)
+            colour[rows] = fill_site(site, wanted, effort_for(piece.depth, len(rows), len(order), missing.size))
+        done[rows] = True
+    return Invention(colour)

@@ -1,4 +1,4 @@
-"""Sharp pictures at the plate's own resolution, in which each part of the hole comes from one warp."""
+"""A sharp picture at the plate's own resolution, in which each part of the hole comes from one warp."""
 
 import cv2
 import numpy as np
@@ -18,8 +18,8 @@ FINE, COARSE = 0.8, 3.0  # pixels; a warp takes what is smoother from the blend,
 LIGHT = 1e-3  # a smaller weight is not drawn
 
 
-def rankings(warps: Warps, odds: Image, blended: Image) -> Image:
-    """(C, rows, columns): each cell's warps, from the best to the worst."""
+def best_warps(warps: Warps, odds: Image, blended: Image) -> Image:
+    """The index of the warp to draw in each cell."""
     inside, floor, target = warps.inside, warps.floor, edges_of(blended[None])
     own, wanted, apart = (
         soften(pool(images), 1.5)[:, inside] + floor
@@ -36,16 +36,17 @@ def rankings(warps: Warps, odds: Image, blended: Image) -> Image:
         + SCALED * abs(np.log(area + 1e-3))
     )
     merit = soften(merit, SMOOTH) / (blur(inside.astype(np.float32), SMOOTH) + TINY)
-    return np.argsort(100 * (1 - soften(pool(warps.valids), 0.5)) - merit, 0, kind="stable")
+    return np.argmax(merit - 100 * (1 - soften(pool(warps.valids), 0.5)), 0)
 
 
 def mosaic(
-    warps: Warps, labels: Image, blended: Image, agreement: Image, guide: Image, to_small: Image, box: Box
+    warps: Warps, odds: Image, blended: Image, agreement: Image, guide: Image, to_small: Image, box: Box
 ) -> Image:
-    """A box of the (H, W, 3) `guide`, redrawn from the warp that `labels` names in each cell, and lit as the blend is.
+    """A box of the (H, W, 3) `guide`, redrawn from the best warp in each cell, and lit as the blend is.
 
     `to_small` takes the guide's pixels to those of the picture that the warps were made from.
     """
+    labels = best_warps(warps, odds, blended)
     used, size = np.unique(labels[warps.inside]), warps.site.hole.shape
     weights = np.stack([resize(blur(((labels == k) & warps.inside).astype(np.float32), 0.6), size) for k in used])
     weights = weights**3 * warps.valids[used]

@@ -94,24 +94,12 @@ def test_plain_surroundings_are_not_searched():
     assert len(self_matches(site_of(tiles(), ~hole, hole, 20), FINE)) == FINE.finalists
 
 
-def test_alternatives_differ_and_doubt_follows_the_error():
-    hole, left = ellipse((65, 100), (16, 30)) | ellipse((195, 100), (16, 30)), np.indices(SIZE)[1] < 130
-    truth = np.where(left[..., None], tiles(lean=0), 0.5 + noise(2, 0.15))
-    result = invent(truth, hole, ~hole)
-    assert result.alternatives.shape == (3, hole.sum(), 3)
-    assert all(rms(result.alternatives[k] - result.alternatives[k - 1]) > 0.02 for k in range(3))
-    repeating, error = left[hole], result.colour - truth[hole]
-    assert rms(result.doubt[repeating]) < 0.4 * rms(result.doubt[~repeating])
-    assert rms(result.doubt[~repeating]) == pytest.approx(rms(error[~repeating]), rel=0.4)
-
-
 def test_only_valid_pixels_inform_the_result():
     hole = ellipse() | ellipse((30, 30), (6, 6)) | ellipse((230, 170), (1, 1))
     valid = ~(ellipse((160, 80), (25, 25)) | ellipse((40, 30), (9, 9)) | ellipse((233, 170), (2, 2)))
     hidden = (hole | ~valid)[..., None]
     first, second = (invent(np.where(hidden, np.float32(value), tiles()), hole, valid) for value in (np.nan, 9))
-    for name, values in vars(first).items():
-        assert np.array_equal(values, getattr(second, name))
+    assert np.array_equal(first.colour, second.colour)
 
 
 def random_mask(rng, size):
@@ -139,10 +127,8 @@ def test_any_masks_at_any_size_get_values_like_the_picture(seed):
     result = invent(np.where((valid & ~missing)[..., None], picture, np.float32(np.nan)), missing, valid)
     assert result.colour.shape == (missing.sum(), 3)
     assert result.colour.dtype == np.float32
-    assert np.all(result.doubt >= 0)
     expected = 2.5 if (valid & ~missing).any() else 0
     assert np.all(abs(result.colour - expected) < 0.8)
-    assert np.all(abs(result.alternatives - expected) < 0.8)
 
 
 def test_a_wire_is_cut_into_pieces_that_follow_it():
