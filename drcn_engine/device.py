@@ -28,7 +28,7 @@ class Batching:
 
 # A processor wants work that fits its cache. A card wants few calls.
 BATCHING = {
-    "cpu": Batching(frames=4, cells=24_000, pixels=800_000, overhead_cells=2500, side_multiple=4),
+    "cpu": Batching(frames=4, cells=20_000, pixels=400_000, overhead_cells=2500, side_multiple=4),
     "cuda": Batching(frames=16, cells=160_000, pixels=6_000_000, overhead_cells=200_000, side_multiple=16),
 }
 

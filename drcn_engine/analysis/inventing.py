@@ -13,6 +13,7 @@ from drcn_engine.scene.pictures import Pictures
 from drcn_engine.scene.sources import KeyFill
 
 DOUBTFUL = 0.03  # the expected error, in working values, from which a pixel is no guide to its neighbours
+WRONG = 0.06  # and from which it is not to be copied
 DOUBT_REACH = 3  # cells
 LEAST_CONTEXT, CONTEXT = 40, 2.5  # around what is missing: in cells, and in its own sizes
 
@@ -47,11 +48,12 @@ def fill_keyframe(pictures: Pictures, index: int, values: HoleValues) -> KeyFill
         picture[strip], visible[strip] = image[..., :3], image[..., 3] > 0
     picture[y, x] = download(space.encode(upload(values.colour[inside], device)))
 
-    hole, unseen, doubted = np.zeros((3, box.height, box.width), bool)
-    hole[y, x], unseen[y, x], doubted[y, x] = True, values.unseen[inside], values.error[inside] > DOUBTFUL
+    hole, unseen, doubted, wrong = np.zeros((4, box.height, box.width), bool)
+    hole[y, x], unseen[y, x] = True, values.unseen[inside]
+    doubted[y, x], wrong[y, x] = values.error[inside] > DOUBTFUL, values.error[inside] > WRONG
     # What borders on it is at the end of the longest traces, and would give the invention a false lead.
     missing = _grown(unseen | (doubted & _grown(unseen, DOUBT_REACH * grid.cell)), grid.factor) & hole
-    valid = ~_grown(~(visible | hole) | missing, grid.factor // 2) & ~doubted
+    valid = ~_grown(~(visible | hole) | missing, grid.factor // 2) & ~wrong
     invented = torch.from_numpy(invent(picture, missing, valid).colour)
     colour = values.colour.copy()
     colour[inside[missing[y, x]]] = space.decode(invented).numpy()

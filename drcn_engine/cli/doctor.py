@@ -50,19 +50,35 @@ def _versions() -> Iterator[str]:
 def _device() -> Iterator[str]:
     import torch
 
-    from drcn_engine.device import pick_device
+    from drcn_engine.device import cuda_remedy, passed_over, pick_device
 
     device = pick_device("auto")
     yield f"--device auto picks {device}; this machine has {os.cpu_count()} CPU cores"
-    for index in range(torch.cuda.device_count()):
-        card = torch.cuda.get_device_properties(index)
-        yield f"cuda:{index} is {card.name}, with {card.total_memory / 2**30:.0f} GB"
-    if device.type == "cpu":
-        built = torch.version.cuda
-        yield f"torch has CUDA {built} but finds no card" if built else "this build of torch has no CUDA"
-    # A card that is too new or too old for this torch is found, and fails only when it computes.
-    ones = torch.ones(1, 1, 3, 3, device=device)
-    torch.nn.functional.conv2d(ones, ones).item()
+    yield from passed_over()
+    if not torch.cuda.device_count() and sys.platform != "darwin":
+        yield cuda_remedy()
+    if device.type == "cuda":
+        card = torch.cuda.get_device_properties(device)
+        yield f"{device} is {card.name}, with {card.total_memory / 2**30:.0f} GB"
+    _clean_tiny_shot(str(device))
+    yield f"a tiny shot was cleaned on {device}"
+
+
+def _clean_tiny_shot(device: str) -> None:
+    import cv2
+    import numpy as np
+
+    from drcn_engine import DrcnError, inpaint_arrays
+
+    wall = cv2.GaussianBlur(np.random.default_rng(0).random((48, 72, 3), np.float32), (0, 0), 1.5)
+    truth, matte = np.stack([wall[:, t : t + 64] for t in range(4)]), np.zeros((4, 48, 64), bool)
+    for t, frame in enumerate(matte):
+        frame[16:32, 4 + 14 * t : 16 + 14 * t] = True
+    result = inpaint_arrays(
+        np.where(matte[..., None], 9, truth), matte, device=device, motion="free", encoding="linear"
+    )
+    if not np.abs(result - truth)[matte].mean() < wall.std() / 2:
+        raise DrcnError(f"{device} gives a wrong picture. Use --device cpu, or another build of torch.")
 
 
 def _weights() -> Iterator[str]:
