@@ -42,7 +42,7 @@ def batching_for(device: torch.device) -> Batching:
 
 def upload(array: NDArray[Any], device: torch.device) -> Tensor:
     """On the CPU the tensor may share the array's memory, so never write to it."""
-    return torch.from_numpy(np.require(array, requirements="CW")).to(device, non_blocking=device.type == "cuda")
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device, non_blocking=device.type == "cuda")
 
 
 def download(tensor: Tensor) -> NDArray[Any]:

@@ -15,4 +15,4 @@ def rated(values: HoleValues) -> Fill:
     confidence = (1 - INVENTED_DOUBT * values.invented) / (1 + values.error / HALF_CONFIDENT)
     some = confidence[:: len(confidence) // SAMPLES + 1].astype(np.float64)
     worst = np.mean((1 / some - 1) ** WORST_POWER) ** (1 / WORST_POWER)
-    return Fill(values.colour, confidence, values.invented, float(1 / (1 + worst)))
+    return Fill(values.colour, confidence.astype(np.float32, copy=False), values.invented, float(1 / (1 + worst)))

@@ -59,7 +59,7 @@ def _softening(candidates: Tensor, weights: Tensor) -> Tensor:
     weighted = fine * weights
     powers = torch.cat([(weighted * fine).sum(1, keepdim=True), energy(weighted.sum(1, keepdim=True))], 1)
     own, blended = blur(halve(powers), 3).add_(1e-12).split(1, 1)
-    return own / blended
+    return torch.div(own, blended)
 
 
 @constant

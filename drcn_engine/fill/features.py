@@ -20,7 +20,7 @@ def _distortion(maps: Maps) -> Tensor:
     same = (slopes[:, :, 0].abs().sum(1, keepdim=True) == 0).float()
     size = energy(slopes[:, :, 1:].flatten(1, 2)).sqrt()
     total, share = blur(torch.cat([size * same, same], 1)).split(1, 1)
-    return (total / share.clamp_min(0.05)).view_as(maps.source)
+    return torch.div(total, share.clamp_min(0.05)).view_as(maps.source)
 
 
 def features_of(layout: Layout, maps: Maps, shifts: Tensor, fit: RingFit) -> Features:

@@ -58,13 +58,13 @@ def lay_out(trace: Trace, tiles: Sequence[Tile], size: Size, device: torch.devic
     rows = upload(numbers, device).flatten()
 
     # A pair of candidates with nothing in it would cost as much as a full one.
-    filled = (sightings.source[:, 0, numbers[numbers < len(cells)]] >= 0).any(1)
+    filled = sightings.source[:, 0, numbers[numbers < len(cells)]].max(1, initial=NO_SOURCE) >= 0
     pairs = max((k // 2 + 1 for k in np.flatnonzero(filled[:-1])), default=0)
     used = [*range(2 * pairs), -1]
 
     def on_tiles(field: np.typing.NDArray[np.float32], nothing: float = 0) -> Tensor:
         values = upload(np.pad(field[used], [(0, 0), (0, 0), (0, 1)], constant_values=nothing), device)
-        return columns(values, rows).unflatten(2, numbers.shape).permute(2, 0, 1, 3, 4).contiguous()
+        return torch.unflatten(columns(values, rows), 2, numbers.shape).permute(2, 0, 1, 3, 4).contiguous()
 
     fields = sightings.flow, sightings.light, sightings.strain, sightings.rigid
     maps = Maps(on_tiles(sightings.source, NO_SOURCE), *map(on_tiles, fields))

@@ -53,7 +53,7 @@ def _pixel_flows(maps: Maps, cells: Picked, side: int) -> Tensor:
     source, flow = cells.of(wide.unfold(3, 3, 1).unfold(4, 3, 1)).flatten(2).transpose(0, 1).split([1, 2])
     same, own = (source == source[..., 4:5]).float(), flow[..., 4:5]
     slope = (flow - own) * same
-    return (own + slope - slope.flip(2) * (1 - same)) @ _neighbours_shares(side, flow.device)
+    return torch.matmul(own + slope - slope.flip(2) * (1 - same), _neighbours_shares(side, flow.device))
 
 
 def pull(layout: Layout, maps: Maps, cells: Picked, resolution: Resolution, relight: WorkingSpace | None) -> Tensor:
@@ -80,7 +80,7 @@ def pull(layout: Layout, maps: Maps, cells: Picked, resolution: Resolution, reli
 
 def as_image(blocks: Tensor, side: int) -> Tensor:
     """From (B, h, w, C, side ** 2) cells to (B, C, H, W)."""
-    return blocks.unflatten(4, (side, side)).permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+    return torch.unflatten(blocks, 4, (side, side)).permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
 
 
 def warp_candidates(layout: Layout, maps: Maps, resolution: Resolution, relight: WorkingSpace | None) -> Tensor:

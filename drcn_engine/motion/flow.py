@@ -63,7 +63,7 @@ class Level(Fields):
 
     def doubled(self, size: Size) -> tuple[Tensor, ...]:
         """The flow, the plane and the trust on the next finer level."""
-        return double(torch.cat([2 * self.flow, 2 * self.plane, self.trust], 1), size).split(2, 1)
+        return torch.split(double(torch.cat([2 * self.flow, 2 * self.plane, self.trust], 1), size), 2, 1)
 
 
 def origins_of(frames: Tensor) -> Tensor:

@@ -146,7 +146,7 @@ class Pictures:
             parts = _blanked(pixels, visible), visible.view(np.uint8)[..., None]
             strips.append(torch.cat([_block_means(upload(part, self.device), self.grid) for part in parts]))
         colour, share = torch.cat(strips, 1).split(3)
-        return _masked(colour / share.clamp_min(1e-6), share[0].sign(), self.space) * share
+        return _masked(colour / share.clamp_min(1e-6), share[0].sign(), self.space).mul(share)
 
 
 def _blanked(pixels: Pixels, visible: Mask) -> Pixels:
@@ -173,6 +173,6 @@ def _block_means(image: Tensor, grid: Grid) -> Tensor:
     for axis in (0, 1):
         if spare := -image.shape[axis] % grid.cell:
             image = torch.cat([image, *[image.narrow(axis, -1, 1)] * spare], axis)
-    rows, channels = image.float().unflatten(0, (-1, grid.factor)).sum(1), image.shape[2]
+    rows, channels = torch.unflatten(image.float(), 0, (-1, grid.factor)).sum(1), image.shape[2]
     blocks = rows.view(-1, grid.factor * channels)
     return (_column_means(channels, grid.factor, image.device) @ blocks.T).view(channels, len(rows), -1)

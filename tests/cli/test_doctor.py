@@ -7,7 +7,15 @@ from tests.terminal import drcn
 
 def test_doctor_reports_versions_device_weights_cache_and_hosts(cache_folder):
     text = drcn("doctor").stdout
-    for fact in (torch.__version__, "auto picks", "was cleaned", sha256_of(SHIPPED_WEIGHTS), str(cache_folder), "Nuke", "Resolve"):
+    for fact in (
+        torch.__version__,
+        "auto picks",
+        "was cleaned",
+        sha256_of(SHIPPED_WEIGHTS),
+        str(cache_folder),
+        "Nuke",
+        "Resolve",
+    ):
         assert fact in text
 
 
