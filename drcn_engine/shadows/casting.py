@@ -212,7 +212,7 @@ class Casting:
             if later and (not cast or cast.explained < later.explained / 2):
                 self._casts[at] = _best(cast, _continued(later, Pairs(proxies, ground, spans[at])))
         found = [cast for cast in self._casts if cast]
-        if len(found) == 1 < len(spans) and found[0].explained < 2 * CONVINCING:  # it would come and go
+        if len(found) == 1 and found[0].explained < 2 * CONVINCING:  # it may be chance, and would come and go
             self._casts, found = [None] * len(spans), []
         self.hard = bool(found) and bool(
             np.median([cast.blur for cast in found]) < max(HARD * proxies.grid.object_size, 2 * SHARPEST)

@@ -60,10 +60,10 @@ class _Take:
     def __init__(self, proxies: Proxies, ground: Ground, indices: range) -> None:
         self.proxies, self.ground, self.size = proxies, ground, proxies.grid.object_size
         self.casting, self._trusted = Casting(proxies, ground, indices), True
-        self._trusted = self.casting.hard or self._has_the_shape([index for index in indices if self._expected(index)])
+        self._trusted = self._has_the_shape([index for index in indices if self._expected(index)])
 
     def _has_the_shape(self, indices: list[int]) -> bool:
-        """A casting may follow a shadow of another shape, and dividing would then brighten what is lit."""
+        """A casting may follow a shadow of another shape, and would then take in what is lit."""
         counts = np.zeros(2)
         for index in evenly(indices):
             darkness = darkness_of(index, self.proxies[index], self._source, self.ground, self.size)
@@ -99,8 +99,8 @@ class _Take:
             # Where a hard shadow is found twice it is replaced once. A soft one would be divided out twice.
             divided = 0 * cast if self.casting.hard else cast
             rest = replace(darkness, depth=darkness.depth - divided, least=darkness.least - luma(divided))
-            patches = Patches.of(rest, proxy.hole | (luma(divided) > VISIBLE), self.size)
-            return [cast, patches.labels, patches.sharp, patches.calm, patches.depth, patches.caster]
+            patches = Patches.of(rest, proxy.hole, self.size)
+            return [cast, patches.labels, patches.sharp, patches.calm, patches.depth, patches.known, patches.hole]
 
         return self.proxies.spill.get(("compared", index), make)
 

@@ -31,15 +31,16 @@ class Patches:
     sharp: Mask  # by label: it has the edge of a hard shadow
     calm: Floats  # by label: the share of what lies around it that is as other frames show it
     depth: Floats  # (h, w, 3) in e-folds, smoothed over all that has no colour of its own
-    caster: Mask  # (h, w): the hole, and the shadow that its silhouette explains
+    known: Mask  # (h, w): other frames agree on it
+    hole: Mask  # (h, w)
 
     @classmethod
-    def of(cls, darkness: Darkness, caster: Mask, size: float) -> Self:
+    def of(cls, darkness: Darkness, hole: Mask, size: float) -> Self:
         grey, eased = luma(darkness.depth), cv2.medianBlur(darkness.depth, 3)
         level = luma(eased)
         red, green, blue = cv2.split(eased)
         tint = np.maximum(np.abs(red - green), np.abs((red + green) / 2 - blue - SKYLIGHT * level) / 3)
-        plain = darkness.known & ~caster & (tint < TINT * np.abs(level) + TINT_NOISE)
+        plain = darkness.known & (tint < TINT * np.abs(level) + TINT_NOISE)
         bumps = np.abs(grey - level) - RESAMPLING
         even = (level > DARK) & (cv2.blur(bumps, (5, 5)) < EVEN * level) & (cv2.medianBlur(grey, 5) > DARK)
         dark = cv2.medianBlur((plain & ((darkness.least > DARK) | even)).view(np.uint8), 3)
@@ -51,7 +52,7 @@ class Patches:
         dark, core = labels > 0, ~grown(labels == 0, 1)
         areas, depths = summed(None, dark), summed(level, dark)
         kept = (areas >= (SMALLEST * size) ** 2) & (summed(bumps, core) <= ROUGH * summed(level, core))
-        rim = dark & ~core & ~grown(caster | ~darkness.known, 2)
+        rim = dark & ~core & ~grown(~darkness.known, 2)
         slopes = cv2.dilate(cv2.magnitude(*(cv2.Sobel(level, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1))), _SQUARE)
         typical = summed(level**2, dark) / (depths + 1e-6)  # leans to the patch's darkest part
         steep = slopes * (PENUMBRA * size + PENUMBRA_PX) > typical[labels]
@@ -59,10 +60,15 @@ class Patches:
         weight = blurred(plain, SMOOTHING_PX)[..., None] + 1e-3
         smooth = blurred(darkness.depth * plain[..., None], SMOOTHING_PX) / weight
         nearest = cv2.dilate(labels.astype(np.uint16), disc(AROUND_PX))
-        around = ~grown(dark | caster, 2)
+        around = ~grown(dark | hole, 2)
         agrees = plain & (np.abs(level) < DARK) & (bumps < DARK / 2)
         calm = np.bincount(nearest[around], agrees[around], count) / (np.bincount(nearest[around], None, count) + 1)
         renumbered = (np.cumsum(kept) * kept).astype(np.uint16)[labels]
         return cls(
-            renumbered, np.append(False, sharp[kept]), np.append(0, calm[kept]).astype(np.float32), smooth, caster
+            renumbered,
+            np.append(False, sharp[kept]),
+            np.append(0, calm[kept]).astype(np.float32),
+            smooth,
+            darkness.known,
+            hole,
         )

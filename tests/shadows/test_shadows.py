@@ -125,3 +125,10 @@ def test_odd_sizes_and_full_mattes(unshadowed, size, frames, full):
     holes = np.full((frames, *size), full)
     holes[0, -9:, -9:] = True
     assert unshadowed(np.full((frames, *size, 3), 0.5, np.float32), holes).shaded == []
+
+
+@pytest.mark.parametrize("slope", [0, 0.06])
+def test_stripes_that_slide_behind_a_plainer_foreground_are_no_shadow(unshadowed, slope):
+    stripes = np.stack([(YS + slope * XS + 1.2 * t) % 36 < 9 for t in range(FRAMES)])
+    plate = np.where((YS < 24)[..., None], scene(0), lit(scene(0) * 0 + 0.2, stripes, 0.5))
+    assert unshadowed(plate.astype(np.float32), figure(60, 6)).shaded == []
