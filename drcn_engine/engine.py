@@ -14,6 +14,7 @@ from drcn_engine.analysis.stages import Stages
 from drcn_engine.device import passed_over, pick_device
 from drcn_engine.fill.confidence import rated
 from drcn_engine.fill.gathering import HoleValues
+from drcn_engine.fill.live import with_clones
 from drcn_engine.fill.path import Filler
 from drcn_engine.footage import NO_FILL, Fill, Footage, Settings
 from drcn_engine.network.store import Networks, load_weights
@@ -83,6 +84,7 @@ class Engine:
         fills = dict.fromkeys(indices, NO_FILL)
         if wanted := [index for index in indices if pictures.hole(index).any()]:
             for index, values in zip(wanted, self.filler.fill(self.analysis.trace(run), run, wanted), strict=True):
+                values = with_clones(pictures, index, values, self.analysis.clones(index))
                 fills[index] = rated(_as_painted(pictures, index, values) if index in pictures.painted else values)
         return [self._screened.restore(pictures.numbers[index], fill) for index, fill in fills.items()]
 

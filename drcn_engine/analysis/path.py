@@ -12,6 +12,7 @@ import numpy as np
 
 from drcn_engine.analysis.camera import BLOCK
 from drcn_engine.analysis.keyframes import choose_keyframes
+from drcn_engine.analysis.live import stretches_of
 from drcn_engine.analysis.motion import SPAN
 from drcn_engine.analysis.stages import Stages
 from drcn_engine.scene.result import ShotAnalysis
@@ -26,21 +27,25 @@ class Survey:
     keyframes: list[int]
     cuts: list[int]
     motion: str
+    live: list[int]  # which of the stretches have clones
 
 
 def analyse(stages: Stages, filled: Sequence[int], progress: Progress) -> ShotAnalysis:
     """`filled` are the frames that have a hole. With a warm cache nothing is computed, and no picture is read."""
-    store, key = stages.entries.store, stages.key("survey")
+    store, key = stages.entries.store, stages.key("survey", [field.name for field in dataclasses.fields(Survey)])
     if known := store.recall(key):
         survey = Survey(**known)
     else:
         survey = _survey(stages, filled, progress)
         store.remember(key, dataclasses.asdict(survey))
     grain = alone(partial(stages.grain, filled), stages.pictures.device) if stages.settings.grain else None
+    stretches, trace = stretches_of(filled, survey.cuts), partial(stages.trace, survey.keyframes)
+    planned = alone(partial(stages.live.settle, [stretches[k] for k in survey.live]), stages.pictures.device)
     progress("analyse", 100, 100)
     return ShotAnalysis(
         sources=stages.sources(survey.keyframes),
-        trace=partial(stages.trace, survey.keyframes),
+        trace=trace,
+        clones=partial(stages.live.clones, planned, trace),
         grain=grain if grain and len(grain.strength) else None,
         cuts=survey.cuts,
         motion=survey.motion,
@@ -77,11 +82,12 @@ def _survey(stages: Stages, filled: Sequence[int], progress: Progress) -> Survey
     keys = alone(partial(choose_keyframes, motion, claims, stages.cells, stages.reach), pictures.device)
     sources = stages.sources(keys)
     last = [warm(stages.grain, filled)] * stages.settings.grain + [warm(k.fill) for k in sources.keyframes.values()]
-    each([*last, *(warm(stages.trace, keys, run) for run in runs)], 88, 99)
+    each([*last, *(warm(stages.trace, keys, run) for run in runs)], 88, 98)
     kinds = Counter(kind for kind, _ in findings)
-    return Survey(
-        keys, [cut for _, cuts in findings for cut in cuts], max(kinds, key=kinds.__getitem__, default="locked")
-    )
+    cuts = [cut for _, cuts in findings for cut in cuts]
+    stretches = stretches_of(filled, cuts) if stages.live.enabled else []
+    cloned = each([partial(stages.live.is_cloned, stretch) for stretch in stretches], 98, 99)
+    return Survey(keys, cuts, max(kinds, key=kinds.__getitem__, default="locked"), np.flatnonzero(cloned).tolist())
 
 
 def _findings(stages: Stages, block: int) -> tuple[str, list[int]]:

@@ -11,6 +11,7 @@ from drcn_engine.analysis.camera import BLOCK, Camera
 from drcn_engine.analysis.grain import measure_grain
 from drcn_engine.analysis.inventing import fill_keyframe
 from drcn_engine.analysis.keyframes import Claim, Gap, claim_of, never_seen, pull_from_keyframes
+from drcn_engine.analysis.live import LiveFills
 from drcn_engine.analysis.motion import ShotMotion
 from drcn_engine.analysis.points import cells_around
 from drcn_engine.analysis.tracing import trace
@@ -32,11 +33,12 @@ class Stages:
     def __init__(self, pictures: Pictures, networks: Networks, settings: Settings, reach: float = math.inf) -> None:
         """`reach` limits how many frames away the plate is searched."""
         self.pictures, self.entries, self.network, self.settings = pictures, pictures.entries, networks.drcn, settings
-        self.reach, self.effort = 0 if settings.source in ("spatial", "live") else reach, EFFORTS[settings.quality]
+        self.reach, self.effort = 0 if settings.source == "spatial" else reach, EFFORTS[settings.quality]
         self.camera = Camera(pictures, settings.motion)
         self.motion = ShotMotion(self.camera, networks.judge)
         recipe = dataclasses.replace(settings, device="", weights=None), digest_of(networks), self.reach
         self.shot_key = pictures.key(recipe, 0, len(pictures) - 1)
+        self.live = LiveFills(self.motion, settings, self.shot_key)
 
     def key(self, *stage: object) -> str:
         return key_of(self.shot_key, stage)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from drcn_engine.scene.clones import Clone
 from drcn_engine.scene.sources import Sources
 from drcn_engine.scene.trace import Trace
 from drcn_engine.storage.entries import Entry
@@ -22,6 +23,7 @@ class Grain(Entry):
 class ShotAnalysis:
     sources: Sources
     trace: Callable[[range], Trace]  # of a run of frames, read from the store
+    clones: Callable[[int], list[Clone]]  # of a frame
     grain: Grain | None
     cuts: list[int]  # the indices that start a new take
     motion: str  # locked, planar or free: what most of the hole's surroundings follow
