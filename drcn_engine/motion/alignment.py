@@ -9,7 +9,7 @@ from drcn_engine.imaging import blur, double, halve, push_pull, shrink, size_of,
 from drcn_engine.motion.flow import for_slopes, grey
 from drcn_engine.motion.matching import Equations, normal_equations, relax
 
-TURNS = (1, 3)  # on each level, finest first
+TURNS = (1, 2, 3)  # on each level, finest first
 STIFFNESS = 3.0
 SWEEPS = 6
 
@@ -41,7 +41,7 @@ def align(target: Tensor, candidates: Tensor, times: Tensor) -> Tensor:
 
     pace = torch.zeros_like(levels[-1][1][:batch]).repeat(1, 2, 1, 1)
     for (images, time), turns in reversed(list(zip(levels, TURNS, strict=True))):
-        if size_of(pace) != size_of(time):
+        if images is not levels[-1][0]:
             pace = double(2 * pace, size_of(time))
         own, others = for_slopes(images).split([batch, count * batch])
         earlier, later = sides([torch.zeros_like(time[:batch]), *time.split(batch)])

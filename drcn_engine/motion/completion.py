@@ -14,7 +14,7 @@ FLOW_FEATURES = slice(3, 11)  # those that are (x, y) pairs
 COLOUR_GAIN = 4.0  # brings differences of working values to about the size of the other features
 
 # The edge-aware guess.
-ANCHORS = 128
+ANCHORS = 256
 ANCHOR_RING = 4  # cells
 ANCHOR_TRUST = 0.6
 LIKE_COLOUR, LIKE_PLACE = 1 / 12, 7.0  # working values, and cells, at which an anchor has lost most of its say

@@ -43,7 +43,7 @@ OFF_PLANE = 0.58  # a vector this far from the plane's reaches half as far into 
 ROUND_TRIP, ROUND_TRIP_SHARE = 0.5, 0.1  # a trusted flow is undone to within this, and this share of its length
 STIFFNESS = 0.07
 SWEEPS = 5
-COARSE_TURNS = 2
+COARSE_TURNS = 3
 TEXTURED = 8.0  # cells whose normal equations weigh less than this follow their surroundings
 
 
@@ -176,7 +176,7 @@ def _near_hole(
     rows, columns = extent(1 - seen, SURROUNDINGS + int((flow.abs() * (1 - seen)).amax()), 4)
     part, window = (..., rows, columns), (slice(2 * span.start, 2 * span.stop) for span in (rows, columns))
     guesses = (_borrowed if finest else _guesses)(flow[part], plane[part])
-    near, texture = _improve(origins_of(frames[part]), fine(*window), guesses, plane[part], 1, cells)
+    near, texture = _improve(origins_of(frames[part]), fine(*window), guesses, plane[part], 1 if finest else 2, cells)
     # What leaves the window was not matched there, and keeps its coarser flow.
     stays = warp(torch.ones_like(texture), flow[part], clamp=False)
     flow[part] = torch.lerp(flow[part], near, stays)

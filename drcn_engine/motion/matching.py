@@ -26,7 +26,7 @@ DAMPING = 0.15  # keeps Jacobi's sweeps from settling into a chequerboard
 EDGE = 0.058  # a step in colour that halves a link
 WEAKEST_LINK = 0.1
 WORST_MISS = 0.3  # summed over the colours: any worse is as bad
-CHALLENGE, LEAST_GAIN = 0.9, 0.002  # a guess must cut the first one's miss to this share, and by this much more
+CHALLENGE, LEAST_GAIN = 0.8, 0.002  # a guess must cut the first one's miss to this share, and by this much more
 
 
 @dataclass(frozen=True)
