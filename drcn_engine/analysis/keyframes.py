@@ -91,8 +91,8 @@ def _need(gap: Gap, count: int, size: Size) -> tuple[float, int]:
         amount = int(gap.missing[own].sum())
         matters = solid[own].any() or amount > SLIVERS * in_hole[own].sum()
         needs.append((float(amount * matters) * (1 - MIDDLE_BONUS * abs(index / count - 0.5)), -index))
-    amount, index = max(needs)
-    return amount, -index
+    need, earliness = max(needs)
+    return need, -earliness
 
 
 @dataclass(frozen=True, order=True)

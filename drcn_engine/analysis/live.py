@@ -35,7 +35,7 @@ SAMPLES = 4  # times in a stretch
 YOUNG, OLD = 2, 5  # frames: a sighting still moves as it should up to the first, and is not used from the second
 # In cells.
 CLEARANCE = 2  # round the holes, from which nothing is cloned
-EDGE = 3  # inside the hole, over which the ordinary fill leads from the frame into the clones
+EDGE = 4  # inside the hole, over which the ordinary fill leads from the frame into the clones
 JOIN = 6  # over which one clone gives way to the next
 SOFTNESS = 2.0  # of the other borders of what is cloned
 SAME = 3  # an offset this near to one of the stretch before would dissolve into a double image
@@ -101,8 +101,8 @@ class LiveFills:
         lively = np.ones_like(holes) if self.forced else self._lively(frames, holes)
         if not (lively & holes).any():
             return NO_PLAN
-        cells = np.mean([pictures.proxy(index).cells for index in evenly(frames)], 0, dtype=np.float32)
-        usable = lively & ~grow(holes, CLEARANCE) & (cells[-1] == 1)
+        seen = np.stack([pictures.proxy(index).cells[-1] for index in evenly(frames)]).min(0)
+        usable = lively & ~grow(holes, CLEARANCE) & (seen == 1)
         picture = cv2.merge(list(pictures.proxy(frames[len(frames) // 2]).cells[:3].astype(np.float32)))
         offsets = live_offsets(picture, holes & lively, usable)
         return Plan(np.array(offsets, np.int32).reshape(-1, 2), lively, usable)
@@ -156,8 +156,8 @@ def _shifted(mask: Mask, offset: Offset) -> Mask:
 
 
 def _inside(hole: Mask) -> Image:
-    """Rises from the hole's edge to 1, which it reaches in a thin hole too."""
-    depth = distance_to(~hole).clip(1, EDGE)
+    """Rises from almost 0 at the hole's edge to 1, which it reaches in a thin hole too."""
+    depth = distance_to(~hole).clip(1, EDGE) - 0.9
     return depth / cv2.dilate(depth, np.ones((2 * EDGE + 1,) * 2, np.uint8)) * grow(hole, 1)
 
 

@@ -15,6 +15,7 @@ WINDOW = 2.0  # over which two frames are compared
 LASTING = 0.5  # the correlation with the next frame, below which detail is noise or the flow has failed
 LOST = 0.06  # and how much of it lively detail loses over a few more frames
 FAINT = 0.002  # working values: a change that compression could have made
+FASTEST = 3.0  # in a frame. Solid things that rush past lose their detail too, to blur and to a change of scale
 DISTRICT = 5.0  # over which cells vote
 LEAST_TURNOUT = 0.1
 SURE, LIKELY = 0.6, 0.35  # shares of the vote: a lively region starts from the first and spreads over the second
@@ -46,7 +47,8 @@ def votes_of(proxies: Sequence[Proxy], flows: Sequence[Image]) -> Votes:
     Grain costs a frame as much of its likeness to the next as to the last, so only what is lost between those counts.
     """
     first, seen = _detail(proxies[0]), _seen(proxies[0])
-    places, later = np.dstack(np.indices(seen.shape, np.float32)[::-1]), []
+    start = cv2.merge(list(np.indices(seen.shape, np.float32)[::-1]))
+    places, later = start, []
     for step, flow in enumerate(flows, 1):
         places = places + cv2.remap(cv2.merge(list(flow.astype(np.float32))), places, None, cv2.INTER_LINEAR)
         seen = seen * (cv2.remap(_seen(proxies[step]), places, None, cv2.INTER_LINEAR) > 0.999)
@@ -57,7 +59,8 @@ def votes_of(proxies: Sequence[Proxy], flows: Sequence[Image]) -> Votes:
     near, far = (
         masked_blur(first * x, seen, WINDOW) / np.sqrt(power * masked_blur(x**2, seen, WINDOW) + TINY**2) for x in later
     )
-    return Votes(seen * ((near > LASTING) & (near - far > LOST) & (power * (near - far) > FAINT**2)), seen)
+    slow = cv2.magnitude(*cv2.split(places - start)) < FASTEST * len(flows)
+    return Votes(seen * (slow & (near > LASTING) & (near - far > LOST) & (power * (near - far) > FAINT**2)), seen)
 
 
 def lively_region(votes: Sequence[Votes], holes: Mask) -> Mask:
@@ -69,8 +72,8 @@ def lively_region(votes: Sequence[Votes], holes: Mask) -> Mask:
         return np.zeros_like(holes)
     distance, nearest = cv2.distanceTransformWithLabels((~grow(holes, 1)).view(np.uint8), cv2.DIST_L2, 3)
     ring = counted & (distance <= RING)
-    of_hole = (np.bincount(nearest[mask], minlength=nearest.max() + 1) for mask in (ring & sure, ring))
-    chosen = (next(of_hole) > LEAST_RING * next(of_hole))[nearest]
+    margins = np.bincount(nearest.ravel(), (ring * (sure - LEAST_RING)).ravel())  # hole by hole
+    chosen = margins[nearest.astype(int)] > 0
     likely = (push_pull(share, counted, relax=4) > LIKELY) & (chosen | ~holes)
     regions = cv2.connectedComponents(likely.view(np.uint8))[1]
     return np.isin(regions, regions[ring & sure & chosen])

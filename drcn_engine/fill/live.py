@@ -25,7 +25,7 @@ def with_clones(pictures: Pictures, index: int, values: HoleValues, clones: Sequ
         return values
     cell, device, plate = pictures.grid.cell, pictures.device, pictures.plate(index)
     shares = np.stack([clone.share for clone in clones])
-    box = widen(bounds(shares.any(0)), RING, pictures.grid.cells)
+    box = widen(bounds(shares.max(0) > 0), RING, pictures.grid.cells)
     rows, columns = (np.arange(span.start * cell, span.stop * cell) for span in box)
 
     def seen_at(offset: Offset) -> Tensor:
@@ -45,9 +45,10 @@ def with_clones(pictures: Pictures, index: int, values: HoleValues, clones: Sequ
     weights = upload(shares[:, None, *box], device)
     total = weights.sum(0, keepdim=True).clamp_max(1)
     guide = GUIDANCE + (1 - GUIDANCE) * (1 - total) ** 2
-    picture = own[:, :3].clone()
+    picture, floor = own[:, :3].clone(), own[:, :3].clamp_max(0)
     for clone, weight in zip(clones, weights.split(1), strict=True):
         image = seen_at(clone.offset)
+        floor = floor.minimum(image[:, :3])  # matching the light must not make negative values of its own
         both = own[:, 3:] * image[:, 3:]
         miss, known = F.avg_pool2d(torch.cat([own[:, :3] - image[:, :3], both], 1), cell).split(3, 1)
         light = blur(push_pull(miss, known.floor() * guide), 2)
@@ -57,7 +58,7 @@ def with_clones(pictures: Pictures, index: int, values: HoleValues, clones: Sequ
     gain = (weights.square().sum(0, keepdim=True) + (1 - total) ** 2).rsqrt()
     sums, known = blur(F.avg_pool2d(torch.cat([picture, own[:, 3:]], 1), cell), SHADING).split(3, 1)
     shading = enlarge(sums / known.clamp_min(1e-3), cell)
-    result = torch.cat([torch.lerp(shading, picture, enlarge(gain, cell)), enlarge(total, cell)], 1)
+    result = torch.cat([torch.lerp(shading, picture, enlarge(gain, cell)).maximum(floor), enlarge(total, cell)], 1)
     mixed, cloned = result.view(4, -1).index_select(1, places).split(3)
     colour, invented = values.colour.copy(), values.invented.copy()
     colour[inside] = download(pictures.space.decode(mixed).T)
