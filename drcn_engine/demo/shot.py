@@ -44,8 +44,8 @@ class Shot:
         truth, matte = _flared(street[..., :3]), figure[..., 3:]
         speckle = np.random.default_rng(index).standard_normal((*size, 3), np.float32)
         grain = cv2.GaussianBlur(speckle, (3, 3), 0.55) * rgb(0.011, 0.009, 0.014)
-        plate = truth * (1 - SHADOW * shadow[..., :3]) * (1 - matte) + figure[..., :3]
-        plate, truth = (light + grain * np.sqrt(light + 0.004) for light in (plate, truth))
+        spoilt = truth * (1 - SHADOW * shadow[..., :3]) * (1 - matte) + figure[..., :3]
+        plate, truth = (light + grain * np.sqrt(light + 0.004) for light in (spoilt, truth))
         return Frame(plate, matte, truth)
 
 

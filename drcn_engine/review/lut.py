@@ -1,5 +1,7 @@
 """A viewer's transform baked into a 3D LUT, for movies that must keep pace with a render."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +36,6 @@ class Lut:
         )
         return np.asarray(cv2.blendLinear(below, above, 1 - share, share))
 
-    def _position(self, channel: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _position(self, channel: NDArray[Any]) -> Pixels:
         """Along a side of the cube, in nodes."""
         return np.log(1 + np.minimum(np.fmax(channel, 0), self._top) / self._toe) / self._step

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -68,7 +69,9 @@ def _run(job: Job, progress: Progress, chunk: range | None, *, always_analyse: b
             if job.shadows == "remove":
                 with _timed(seconds, "shadows"):
                     given = Unshadowed(footage, shot.cache, progress)
-            with _timed(seconds, "start"), footage.reading_around([] if unseen else plan.render):
+            reading = footage.reading_around([] if unseen else plan.render)
+            with _timed(seconds, "start"), reading, ThreadPoolExecutor(1, "drcn-screen") as beside:
+                beside.submit(screen, given, shot.cache)  # the engine then finds it in the store
                 engine = start_engine(job, given, shot.cache)
             with _timed(seconds, "analyse"):
                 engine.analyse(progress)

@@ -127,6 +127,10 @@ class _Margin:
         return Bar(solid, tuple((rise[:end] / rise[end]).clip(0, 1).tolist()), self.level)
 
 
+def _median(masked: Any, axis: int | None = None) -> Any:
+    return np.ma.median(masked, axis)  # type: ignore[no-untyped-call, unused-ignore]
+
+
 def _margin(footage: Footage, tone: Tone, side: str) -> _Margin | None:
     """None, and quickly, unless the border is flat."""
     frames = [(turned(footage.plate(n), side), turned(hidden(footage.masks(n)), side)) for n in evenly(footage.numbers)]
@@ -149,10 +153,10 @@ def _margin(footage: Footage, tone: Tone, side: str) -> _Margin | None:
     outer = np.ma.masked_invalid(tone(blocks(border)))
     if not outer.count():
         return None
-    tones = np.ma.median(outer.reshape(len(frames), -1, 3), 1).filled(np.nan)
-    noise = float(np.ma.filled(np.ma.median(np.abs(np.diff(outer, axis=2)).max(3)), 0))
+    tones = _median(outer.reshape(len(frames), -1, 3), 1).filled(np.nan)
+    noise = float(np.ma.filled(_median(np.abs(np.diff(outer, axis=2)).max(3)), 0))
     flat = min(FLAT + 2 * noise, NOISIEST)
-    level = tuple(np.ma.median(border.reshape(-1, 3), 0).tolist())
+    level = tuple(_median(border.reshape(-1, 3), 0).tolist())
 
     def margin(means: Floats) -> _Margin:
         away, contrast = np.abs(tone(means) - tones[:, None, None]).max(3), np.abs(means - level).mean(3)

@@ -9,7 +9,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from drcn_engine.footage import Footage, Mask
 from drcn_engine.screening.sampling import Floats, Tone, hidden
 
-Point = NDArray[np.float64]  # y, x in pixels
+Point = NDArray[Any]  # y, x in pixels
 Polygon = tuple[tuple[int, int], ...]  # x, y in pixels
 
 PROXY_SIDE = 480
@@ -26,6 +26,7 @@ PATCH_SIDE = 64  # an object is matched at about this size
 LOSS = 0.04  # of a shape: the least that counts
 SUDDEN = 2.5  # times what it lost on the step before
 STEADY = 0.75  # of its area on the step before: a scrap that has just broken off is not followed
+TWIN_REACH = 2
 WHOLE = 0.8  # a shape that loses this much has dropped out whole
 MENDED = 0.4  # the matte is back when it misses less than this share of what it last did
 SEARCH = 0.25  # of the object's size, around where it is expected
@@ -55,12 +56,16 @@ class Suspect:
 
 
 def _window(
-    image: NDArray[np.generic], corner: Sequence[int], shape: Sequence[int], step: int = 1
-) -> tuple[NDArray, Mask]:
+    image: NDArray[np.generic], corner: Point, shape: Sequence[int], step: int = 1
+) -> tuple[NDArray[Any], Mask]:
     """Samples of an image from `corner` on, which may run off it, and which of them lie on it."""
     y, x = (start + step * np.arange(length) for start, length in zip(corner, shape, strict=True))
     rows, columns = y.clip(0, image.shape[0] - 1), x.clip(0, image.shape[1] - 1)
     return image[rows[:, None], columns], (rows == y)[:, None] & (columns == x)
+
+
+def _widened(mask: Mask) -> Mask:
+    return np.asarray(cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
 
 
 @dataclass(frozen=True)
@@ -72,22 +77,28 @@ class _Shapes:
     areas: NDArray[np.int32]  # (K,)
     centres: NDArray[np.float64]  # (K, 2): y, x
     covered: Mask  # the hole and the holdout
+    near: Mask  # and a pixel more: a tracked matte jitters by that much
 
     @classmethod
     def of(cls, hole: Mask, covered: Mask) -> Self:
         _, labels, stats, centres = cv2.connectedComponentsWithStats(hole.view(np.uint8))
-        return cls(labels, stats[1:, :4], stats[1:, 4], centres[1:, ::-1], covered)  # type: ignore[arg-type]
+        return cls(labels, stats[1:, :4], stats[1:, 4], centres[1:, ::-1], covered, _widened(covered))  # type: ignore[arg-type]
 
     def cut(self, part: int) -> tuple[NDArray[np.intp], Mask]:
         """The corner of a part's box, as y, x, and its shape in that box."""
         left, top, width, height = self.boxes[part]
         return np.array([top, left]), self.labels[top : top + height, left : left + width] == part + 1
 
+    def has_twin(self, centre: Point, area: int) -> bool:
+        """Whether a part of about this area lies within a few of its own widths."""
+        near = np.hypot(*(self.centres - centre).T) < TWIN_REACH * math.sqrt(area)
+        return bool((near & (self.areas > STEADY * area) & (STEADY * self.areas < area)).any())
+
     def missed(self, points: NDArray[np.intp], move: Point) -> float:
         """The share of the points, once moved, that are on the frame and not covered."""
         y, x = (points + move.round().astype(np.intp)).T
         inside = (y >= 0) & (y < self.covered.shape[0]) & (x >= 0) & (x < self.covered.shape[1])
-        return np.count_nonzero(~self.covered[y[inside], x[inside]]) / len(points)
+        return np.count_nonzero(~self.near[y[inside], x[inside]]) / len(points)
 
 
 @dataclass(frozen=True)
@@ -148,7 +159,7 @@ class _Follower:
     def mismatches(self, look: Floats, part: Mask, index: int, corner: Point) -> Floats:
         """The root mean square difference of a part of the look, at each place around the corner."""
         sums = cv2.matchTemplate(self.patch(index, corner, self.reach), look, cv2.TM_SQDIFF, mask=part.view(np.uint8))
-        return np.sqrt(sums.clip(0) / (3 * np.count_nonzero(part)), dtype=np.float32)
+        return np.asarray(np.sqrt(sums.clip(0) / (3 * np.count_nonzero(part))), np.float32)
 
     def find(self, look: Floats, index: int, expected: Point) -> tuple[Point, float]:
         """Where the object's corner is, and the mismatch there."""
@@ -162,8 +173,7 @@ class _Follower:
         covered, on_frame = _window(
             hidden(self.footage.masks(self.footage.numbers[index])), corner, self.shape.shape, self.step
         )
-        near = cv2.dilate(covered.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        return np.asarray(self.shape & on_frame & ~near)
+        return np.asarray(self.shape & on_frame & ~_widened(covered))
 
     def contrast(self, part: Mask, index: int, corner: Point) -> float:
         """How far a part differs from the colour beside it, outside the shape. A matte's margin does not."""
@@ -203,7 +213,7 @@ def _follow(footage: Footage, tone: Tone, loss: _Loss) -> list[Suspect]:
         if gone or (len(suspects) == PARTIAL_FRAMES and not whole):
             return suspects if whole else []
         suspects.append(follower.suspect(index, found, exposed))
-        whole, missed = whole or share > WHOLE, share
+        whole, missed = whole or bool(share > WHOLE), share
         look, corner, velocity = follower.patch(index, found), found, found - corner
         index += loss.direction
     return suspects if whole or len(suspects) <= END_FRAMES else []
@@ -222,10 +232,16 @@ def scan_mattes(footage: Footage, tone: Tone) -> tuple[list[int], list[Suspect]]
         same = recent and np.array_equal(covered, recent[-1].covered)
         recent.append(recent[-1] if same else _Shapes.of(hole, covered))
         for direction in (1, -1) if len(recent) == 3 else ():
-            for part, velocity in _losses(recent[1 - direction], recent[1], recent[1 + direction]):
-                corner, shape = recent[1].cut(part)
+            before, now, after, jolted = recent[1 - direction], recent[1], recent[1 + direction], False
+            for part, velocity in _losses(before, now, after):
+                moved = after.has_twin(now.centres[part], now.areas[part])
+                if moved and jolted:
+                    continue
+                corner, shape = now.cut(part)
                 loss = _Loss(index - 1, direction, corner * step, shape, velocity * step)
                 runs.append((footage.numbers[loss.index], _follow(footage, tone, loss)))
+                # If one marker jumped with its object, the camera jolted, and the others need not be followed.
+                jolted = jolted or (moved and not runs[-1][1])
     return filled, _faults(runs)
 
 

@@ -32,7 +32,7 @@ def _rays(hole: NDArray[np.uint8]) -> NDArray[np.float32]:
     for outline in cv2.findContours(hole, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
         points = outline[:, 0].astype(np.float32)
         along = np.roll(points, -TANGENT, 0) - np.roll(points, TANGENT, 0)
-        outwards = along[:, ::-1] * np.float32([-1, 1]) / (np.hypot(*along.T)[:, None] + 1e-6)
+        outwards = along[:, ::-1] * np.array([-1, 1], np.float32) / (np.hypot(*along.T)[:, None] + 1e-6)
         whole = len(points) // STRETCH * STRETCH
         stretches.append(np.stack([points, outwards], 1)[:whole].reshape(-1, STRETCH, 2, 2))
     rays = np.concatenate(stretches)

@@ -67,19 +67,21 @@ def _guesses(pairs: Sequence[Pair], view: View) -> list[Cast]:
         return []
     centre = np.argwhere(np.any(silhouettes, (0, 1))).mean(0)[::-1]
     drifts = [pair.move.of_points(centre[None])[0] - centre for pair in pairs]
-    changes = np.fft.rfft2([np.tanh(luma(pair.change) / TYPICAL_DEPTH) * pair.seen for pair in pairs], size[::-1])
+    changes = np.fft.rfft2(
+        [np.tanh(luma(pair.change) / TYPICAL_DEPTH) * pair.seen for pair in pairs], size[::-1].tolist()
+    )
     scored = []
     for shear, squash in itertools.product(SHEARS, SQUASHES):
         linear = np.array([[1, shear], [0, squash]])
         start = size // 2 - linear @ centre
         expected = np.array(
             [
-                cv2.warpAffine(first, np.column_stack([linear, start]), size)
-                - cv2.warpAffine(second, np.column_stack([linear, start - drift]), size)
+                cv2.warpAffine(first, np.column_stack([linear, start]), size.tolist())
+                - cv2.warpAffine(second, np.column_stack([linear, start - drift]), size.tolist())
                 for (first, second), drift in zip(silhouettes, drifts, strict=True)
             ]
         )
-        match = np.fft.irfft2((changes * np.fft.rfft2(expected).conj()).sum(0), size[::-1])
+        match = np.fft.irfft2((changes * np.fft.rfft2(expected).conj()).sum(0), size[::-1].tolist())
         shift = (np.unravel_index(match.argmax(), match.shape)[::-1] + size // 2) % size - size // 2
         place = np.vstack([np.column_stack([linear, start + shift]), [0, 0, 1]])
         scored.append((match.max() / np.sqrt(np.vdot(expected, expected) + 1), view.to_proxy(place)))
@@ -104,7 +106,7 @@ def _samples(cast: Cast, pairs: Sequence[Pair], view: View) -> _Samples:
     for pair in pairs:
         first, second = (cast.shade(inside, view) for inside in pair.insides)
         moved = np.abs(first - pair.move.pulled(second))
-        area += np.count_nonzero(moved * pair.seen > 0.25)
+        area += int(np.count_nonzero(moved * pair.seen > 0.25))
         y, x = np.divmod(np.flatnonzero(moved * pair.seen > 0.02), first.shape[1])
         y, x = y[:: 1 + len(y) // POINTS], x[:: 1 + len(y) // POINTS]
         if not len(y):

@@ -55,7 +55,7 @@ def darkness_of(index: int, frame: Proxy, proxy_of: Callable[[int], Proxy], grou
         agrees = (np.abs(grey - level) < AGREE).view(np.uint8)
         cv2.accumulate(light, total, agrees)
         votes += agrees
-    lit, known = total / np.maximum(votes, 1)[..., None], frame.seen & (votes >= 2)
+    lit, known = np.divide(total, np.maximum(votes, 1)[..., None], dtype=np.float32), frame.seen & (votes >= 2)
     dimmest = cv2.erode(np.where(votes > 0, luma(lit), np.float32(np.inf)), np.ones((3, 3), np.uint8))
     shown = frame.light + _drift(lit - frame.light, known, size)
     return Darkness((lit - shown) * known[..., None], np.where(known, dimmest - luma(shown), 0), known)

@@ -28,7 +28,8 @@ MATCH = 0.35  # of the expected depth: within it, the frame bears the casting ou
 WRONGLY_LIT = 0.3  # of a casting's shadow
 VERDICT_BLUR = 0.03  # of the object's size
 MARGIN = 2  # proxy pixels around a hard shadow that was found by its darkness, for its penumbra
-JOIN = 5  # and into the hole's feather and the unseen rim around it
+GAP = 3  # proxy pixels: gaps in it of twice this width are closed
+JOIN = 5  # proxy pixels that it runs on into the hole's feather and the unseen rim around it
 BATCH = 8  # frames
 PASSES = 3
 
@@ -51,7 +52,7 @@ def _verdicts(expected: Floats, darkness: Darkness) -> tuple[Mask, Mask]:
 def _borne_out(expected: Floats, darkness: Darkness, size: float) -> Floats:
     """The expected depth, but not where the frame is as bright as the others: a wall ends somewhere."""
     shaded, lit = (blurred(pixels, VERDICT_BLUR * size) for pixels in _verdicts(expected, darkness))
-    return expected * (3 - 4 * lit / (shaded + lit + 0.1)).clip(0, 1)[..., None]
+    return np.asarray(expected * (3 - 4 * lit / (shaded + lit + 0.1)).clip(0, 1)[..., None])
 
 
 class _Take:
@@ -116,7 +117,7 @@ class _Take:
         if not proxy.cover.any():
             return Shade(proxy.hole, np.zeros_like(proxy.light))
         cast, (hard, depth) = self._compared(index)[0], following.shade(index)
-        hard = grown(hard, MARGIN)
+        hard = ~grown(~grown(hard, MARGIN + GAP), GAP)
         if self.casting.hard:
             hard |= grown(luma(cast) > VISIBLE, 1)
         else:

@@ -115,7 +115,8 @@ def aligned(frame: Proxy, light: Floats, seen: Mask, move: Move) -> tuple[Floats
     few = np.s_[::SAMPLE_STEP, ::SAMPLE_STEP]
     both = seen[few] & frame.seen[few]
     if both.any():
-        light = cv2.add(light, (*np.median((frame.light[few] - light[few])[both], 0).tolist(), 0))
+        exposure = np.median((frame.light[few] - light[few])[both], 0)
+        light += np.tile(exposure, (light.shape[1], 1))  # NumPy is slow to broadcast three values
     return light, seen
 
 

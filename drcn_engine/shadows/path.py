@@ -60,4 +60,4 @@ class Path:
 def _centre(cover: NDArray[np.uint8]) -> NDArray[np.float64]:
     """As x, y."""
     moments = cv2.moments(cover)
-    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    return np.array([moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -36,7 +36,7 @@ def blurred(image: NDArray[np.generic], sigma: float) -> Floats:
     return np.asarray(cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), sigma), np.float32)
 
 
-def luma(image: Floats) -> Floats:
+def luma(image: NDArray[Any]) -> Floats:
     return np.asarray(image @ np.full(3, 1 / 3, np.float32))
 
 
@@ -74,7 +74,8 @@ class Grid:
         height, width = int(bottom - top) // step, int(right - left) // step
         return cls(top, left, height, width, step, size / step) if min(height, width) >= SHORTEST_SIDE else None
 
-    def shrunk(self, image: NDArray[np.generic]) -> NDArray[np.generic]:
+    def shrunk(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Pixels as floats, or a mask as its share out of 255."""
         part = image[self.top :, self.left :][: self.height * self.step, : self.width * self.step]
         part = part * np.uint8(255) if part.dtype == bool else part.astype(np.float32)
         return cv2.resize(part, (self.width, self.height), interpolation=cv2.INTER_AREA)

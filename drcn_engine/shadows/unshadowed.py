@@ -17,7 +17,7 @@ from drcn_engine.shadows.proxies import Grid, brightened, grown, luma
 from drcn_engine.storage.spill import Arrays, Spill
 from drcn_engine.storage.store import Store, key_of
 
-VERSION = 1  # raise it when the search finds something else
+VERSION = 2  # raise it when the search finds something else
 FAINTEST = 0.005  # e-folds: less is left alone
 
 
@@ -91,7 +91,7 @@ class Unshadowed:
 
         def enlarged(image: NDArray[Any]) -> Floats:
             padded = cv2.copyMakeBorder(image.astype(np.float32), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
-            return np.asarray(cv2.resize(padded, None, fx=step, fy=step))[: bottom - top, : right - left]
+            return np.asarray(cv2.resize(padded, None, fx=step, fy=step), np.float32)[: bottom - top, : right - left]
 
         free = np.ones(plate[box].shape[:2], bool) if masks.holdout is None else ~masks.holdout[box]
         hard, soft, visible = np.zeros((3, *self.size), bool)
