@@ -7,18 +7,31 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from drcn_engine.analysis.motion import SURFACE, Leg, ShotMotion
 from drcn_engine.device import download, upload
 from drcn_engine.fields import Fields
+from drcn_engine.footage import Mask
 from drcn_engine.imaging import sample
 from drcn_engine.motion.plane import quadratic_terms
 from drcn_engine.scene.pictures import Pictures
 from drcn_engine.scene.sources import NO_SOURCE, index_of
 from drcn_engine.scene.trace import Cells, Sightings
 
+ANCHOR_DEPTHS = 1, 3  # cells inside the hole: a ring cell follows the deepest that it can
 CLEAR, PARTLY = 0.9, 0.45  # of a cell is visible
+
+
+def _nearest(mask: Mask) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+    """For each cell: how far the nearest of the mask's is, and its place in the flattened frame."""
+    distance, label = cv2.distanceTransformWithLabels(
+        (~mask).view(np.uint8), cv2.DIST_C, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return np.asarray(distance, np.float32), np.flatnonzero(mask)[
+        np.asarray(label, np.intp) - 1
+    ]  # labels count by rows
 
 
 def cells_around(pictures: Pictures, frames: range, ring: int) -> Cells:
@@ -26,14 +39,20 @@ def cells_around(pictures: Pictures, frames: range, ring: int) -> Cells:
     parts, count = [np.zeros((4, 0), np.int32)], 0
     for index in frames:
         hole = pictures.proxy(index).hole
-        if hole.any():
-            distance, nearest = cv2.distanceTransformWithLabels(
-                (~hole).view(np.uint8), cv2.DIST_C, 3, labelType=cv2.DIST_LABEL_PIXEL
-            )
-            y, x = np.nonzero(distance <= ring)
-            anchors = np.flatnonzero(hole[y, x])[nearest[y, x] - 1]  # labels count the hole's cells row by row
-            parts.append(np.stack([np.full_like(y, index), y, x, anchors + count]).astype(np.int32))
-            count += len(y)
+        if not hole.any():
+            continue
+        distance, anchor = _nearest(hole)
+        # The hole's rim is soon seen wherever a matte wavers, and says nothing of the sources further in.
+        for depth in ANCHOR_DEPTHS:
+            if (inner := cv2.erode(hole.view(np.uint8), np.ones((2 * depth + 1,) * 2, np.uint8)) > 0).any():
+                further, deeper = _nearest(inner)
+                anchor = np.where(~hole & (further <= distance + depth + 1), deeper, anchor)
+        places = np.flatnonzero(distance <= ring)
+        anchors = np.searchsorted(places, anchor.ravel()[places]) + count
+        parts.append(
+            np.stack([np.full_like(places, index), *np.divmod(places, hole.shape[1]), anchors]).astype(np.int32)
+        )
+        count += len(places)
     return Cells(*np.concatenate(parts, 1))
 
 

@@ -163,7 +163,7 @@ def trace(motion: ShotMotion, cells: Cells, frames: range, hypotheses: int, reac
         ages = [columns(side.ages(start), sought.anchor) for side in sides]
         nearest = ages[0][JUDGED].minimum(ages[1][JUDGED]).maximum(torch.ones_like(start.frame))
         oldest = FAR_OLDER[0] * nearest + FAR_OLDER[1]
-        sides = [side.without((age > oldest).float()) for side, age in zip(sides, ages, strict=True)]
+        sides = [side.without(((age > oldest) | age.isinf()).float()) for side, age in zip(sides, ages, strict=True)]
     if len(cells) and motion.pictures.painted:
         sides = with_clean_frames(motion, cells, frames, sides)
     return Found.combine(sides, lambda fields: torch.stack(fields, 1).flatten(0, 1))

@@ -18,7 +18,7 @@ class Cells(Entry):
     frame: NDArray[np.int32]  # (N,) index
     y: NDArray[np.int32]
     x: NDArray[np.int32]
-    anchor: NDArray[np.int32]  # (N,) into these cells: the nearest of the hole's, whose source a ring cell follows
+    anchor: NDArray[np.int32]  # (N,) into these: the hole cell whose source a ring cell follows, or itself
 
     def __len__(self) -> int:
         return len(self.frame)
