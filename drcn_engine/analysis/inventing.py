@@ -29,7 +29,7 @@ def _surroundings(y: np.typing.NDArray[np.intp], x: np.typing.NDArray[np.intp], 
     return Box(top, left, min(int(y.max()) + margin, height) - top, min(int(x.max()) + margin, width) - left)
 
 
-def fill_keyframe(pictures: Pictures, index: int, values: HoleValues) -> KeyFill:
+def fill_keyframe(pictures: Pictures, index: int, values: HoleValues, *, quick: bool) -> KeyFill:
     """`values` has all that other frames and earlier keyframes reveal. The rest is invented from the whole of that."""
     if not values.unseen.any():
         return KeyFill(values.colour)
@@ -54,7 +54,7 @@ def fill_keyframe(pictures: Pictures, index: int, values: HoleValues) -> KeyFill
     # What borders on it is at the end of the longest traces, and would give the invention a false lead.
     missing = _grown(unseen | (doubted & _grown(unseen, DOUBT_REACH * grid.cell)), grid.factor) & hole
     valid = ~_grown(~(visible | hole) | missing, grid.factor // 2) & ~wrong
-    invented = torch.from_numpy(invent(picture, missing, valid).colour)
+    invented = torch.from_numpy(invent(picture, missing, valid, quick=quick).colour)
     colour = values.colour.copy()
     colour[inside[missing[y, x]]] = space.decode(invented).numpy()
     return KeyFill(colour)

@@ -36,7 +36,7 @@ class Stages:
         self.reach, self.effort = 0 if settings.source == "spatial" else reach, EFFORTS[settings.quality]
         self.camera = Camera(pictures, settings.motion)
         self.motion = ShotMotion(self.camera, networks.judge)
-        recipe = dataclasses.replace(settings, device="", weights=None), digest_of(networks), self.reach
+        recipe = dataclasses.replace(settings, device="", weights=None, grain=True), digest_of(networks), self.reach
         self.shot_key = pictures.key(recipe, 0, len(pictures) - 1)
         self.live = LiveFills(self.motion, settings, self.shot_key)
 
@@ -88,7 +88,7 @@ class Stages:
     def _fill_keyframe(self, earlier: Sources, index: int) -> KeyFill:
         known = self.trace(list(earlier.keyframes), self.pictures.run_of(index))
         (values,) = Filler(earlier, self.network, self.settings, None).fill(known, [index], [index])
-        return fill_keyframe(self.pictures, index, values)
+        return fill_keyframe(self.pictures, index, values, quick=self.effort.quick_invention)
 
     def grain(self, filled: Sequence[int]) -> Grain:
         def make() -> Grain:

@@ -1,4 +1,4 @@
-"""A preview cleans one frame from a few others, spread over its reach."""
+"""A preview cleans one frame, in draft quality, from a few others, spread over its reach."""
 
 import contextlib
 import shutil
@@ -34,7 +34,7 @@ def _thinned(job: Job, numbers: Sequence[int]) -> Iterator[tuple[Job, Callable[[
                 text = text.replace(str(link.parent), str(getattr(job, role).parent))
             return text
 
-        yield job.replace(**links), restored
+        yield job.replace(**links, quality="draft"), restored
 
 
 def preview(order: Order, progress: Progress) -> Outcome:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from drcn_engine.invent.contrast import restore_contrast
-from drcn_engine.invent.effort import Effort, effort_for
+from drcn_engine.invent.effort import QUICK, Effort, effort_for
 from drcn_engine.invent.filters import Box, Image, Mask, mix, push_pull, widen, within
 from drcn_engine.invent.patches import copy_patches
 from drcn_engine.invent.sites import Piece, Site, pieces, site_of
@@ -53,10 +53,11 @@ def surroundings(piece: Piece, missing: Mask, valid: Mask) -> Box:
         reach *= 2
 
 
-def invent(picture: Image, missing: Mask, valid: Mask) -> Invention:
+def invent(picture: Image, missing: Mask, valid: Mask, *, quick: bool = False) -> Invention:
     """Fill the `missing` pixels of an (H, W, 3) float32 picture in the working space, from its `valid` ones alone.
 
     Both masks are (H, W) bool. The same input gives the same result. With nothing valid, the colour is 0.
+    With `quick`, every hole gets the brief search that minor ones do.
     """
     order = np.flatnonzero(missing)
     colour, done = np.zeros((len(order), 3), np.float32), np.zeros(len(order), bool)
@@ -75,6 +76,7 @@ def invent(picture: Image, missing: Mask, valid: Mask) -> Invention:
         if piece.depth <= SLIVER:
             colour[rows] = push_pull(site.picture, site.valid, relax=2)[wanted]
         else:
-            colour[rows] = fill_site(site, wanted, effort_for(piece.depth, len(rows), len(order), missing.size))
+            effort = QUICK if quick else effort_for(piece.depth, len(rows), len(order), missing.size)
+            colour[rows] = fill_site(site, wanted, effort)
         done[rows] = True
     return Invention(colour)
