@@ -1,6 +1,7 @@
 """Running torch work side by side, so that its results depend neither on the machine's cores nor on the caller."""
 
 import contextlib
+import functools
 import os
 import threading
 from collections import deque
@@ -8,14 +9,20 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import threadpoolctl
 import torch
 
 Result = TypeVar("Result")
 CARD_WORKERS = {"cuda": 4, "mps": 1}  # enough to prepare one batch while another runs; MPS takes one thread at a time
 
 
+@functools.cache
+def _libraries() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController()
+
+
 class _Settings:
-    """torch's settings are the whole process's. They are ours while any job runs, and are then put back."""
+    """These settings are the whole process's. They are ours while any job runs, and are then put back."""
 
     def __init__(self) -> None:
         self._lock, self._jobs, self._restore = threading.Lock(), 0, contextlib.ExitStack()
@@ -27,6 +34,8 @@ class _Settings:
                 self._restore.callback(torch.set_num_threads, torch.get_num_threads())
                 self._restore.callback(torch.set_default_dtype, torch.get_default_dtype())
                 torch.set_default_dtype(torch.float32)
+                # NumPy's own threads would spin on the cores that other tasks need.
+                self._restore.enter_context(_libraries().select(internal_api="openblas").limit(limits=1))
             if device.type == "cuda":  # TF32 keeps 10 bits, and the fastest kernels sum in any order
                 self._restore.enter_context(torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False))
                 self._restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())

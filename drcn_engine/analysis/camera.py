@@ -57,7 +57,7 @@ class Camera:
 
     def holes_of(self, frames: range) -> Mask:
         """(T, 1, h, w)."""
-        return np.stack([self.pictures.proxy(index).hole for index in frames])[:, None]
+        return np.stack([self.pictures.hole_cells(index) for index in frames])[:, None]
 
     def moves(self, block: int) -> Moves:
         frames = self.frames_of(block)

@@ -94,10 +94,10 @@ class LiveFills:
 
     def _plan(self, stretch: Stretch) -> Plan:
         pictures = self.pictures
-        frames = [index for index in range(stretch.first, stretch.last + 1) if pictures.proxy(index).hole.any()]
+        frames = [index for index in range(stretch.first, stretch.last + 1) if pictures.hole_cells(index).any()]
         if not frames:
             return NO_PLAN
-        holes = reduce(np.logical_or, (pictures.proxy(index).hole for index in frames))
+        holes = reduce(np.logical_or, (pictures.hole_cells(index) for index in frames))
         lively = np.ones_like(holes) if self.forced else self._lively(frames, holes)
         if not (lively & holes).any():
             return NO_PLAN

@@ -1,7 +1,7 @@
 """The motion of a whole shot, in cached stages: measured, completed inside the hole, and composed over many frames."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +12,6 @@ from torch.nn import functional as F
 from drcn_engine.analysis.camera import BLOCK, Camera
 from drcn_engine.analysis.measuring import MATCHED_BATCHES, Halves, Marks, Measured, measure
 from drcn_engine.device import download, upload
-from drcn_engine.fields import Fields
 from drcn_engine.footage import Mask
 from drcn_engine.imaging import double, extent, solid, warp
 from drcn_engine.motion.carry import Carried, Steps, carry_both_ways
@@ -20,12 +19,12 @@ from drcn_engine.motion.completion import guess
 from drcn_engine.network.judge import MotionJudge
 from drcn_engine.network.store import digest_of
 from drcn_engine.storage.entries import Entry
+from drcn_engine.storage.spill import Arrays, Spill
 
 SPAN = 2  # blocks that are completed together
 LEAD = 12  # steps on each side of them from which motion is carried in
 LEAD_BLOCKS = -(-LEAD // BLOCK)
 CONTEXT = 8  # how far around the hole the judge looks, on its own grid
-SAVED_STRIDE = 8  # shorter compositions are quicker to repeat than to save
 JUDGED, SURFACE = 0, 1  # the hypotheses
 
 
@@ -35,7 +34,7 @@ class Corrections(Entry):
 
 
 @dataclass(frozen=True)
-class Leg(Fields):
+class Leg:
     """The way from one frame to another, under two hypotheses of the hidden motion.
 
     The first is the judge's. The second is the surface's: the camera's motion where the scene is rigid, and
@@ -46,21 +45,6 @@ class Leg(Fields):
     marks: Tensor  # (1, 4, h, w): of the far frame
     glimpse: Tensor  # (1, 1, h, w): 1 where a frame that the leg passes over shows the cell, by the judge
     light: Tensor  # (3, TERMS): how much brighter the far frame is
-
-
-@dataclass(frozen=True)
-class SavedLeg(Entry):
-    ways: NDArray[np.float32]
-    marks: Halves
-    glimpse: Halves
-    light: NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class BlockWays(Fields):
-    ways: Tensor  # (2, T, 2, 4, h, w) half floats: there and back, as in `Leg`
-    marks: Tensor  # (T + 1, 4, h, w) half floats
-    light: Tensor  # (2, T, 3, TERMS)
 
 
 def _strain(flows: Tensor) -> Tensor:
@@ -74,6 +58,7 @@ class ShotMotion:
         self.camera, self.judge, self._judge_digest = camera, judge, digest_of(judge)
         self.pictures, self.entries, self.steps = camera.pictures, camera.pictures.entries, camera.steps
         self.blocks = -(-self.steps // BLOCK)
+        self._spill = Spill()  # a long trace needs more legs than memory should hold
         self._joined: dict[int, Mask] = {}
 
     def _upload(self, array: NDArray[Any]) -> Tensor:
@@ -119,16 +104,11 @@ class ShotMotion:
         )
         return steps.map(lambda field: field[:, wanted.start : wanted.stop]), past, future
 
-    def _key(self, stage: object, first_step: int, last_step: int) -> str:
-        """For a stage that rests on these completed steps."""
-        first, last = (step // (SPAN * BLOCK) * SPAN for step in (first_step, last_step))
-        start = max(first - LEAD_BLOCKS, 0)
-        place = first_step - start * BLOCK, last_step - first_step
-        return self.camera.key((stage, self._judge_digest, place), start, last + SPAN - 1 + LEAD_BLOCKS)
-
     def corrections(self, span: int) -> Corrections:
-        first = span * SPAN * BLOCK
-        return self.entries.get(self._key("corrections", first, first), Corrections, lambda: self._complete(span))
+        first = max(span * SPAN - LEAD_BLOCKS, 0)
+        stage = "corrections", self._judge_digest, span * SPAN - first
+        key = self.camera.key(stage, first, (span + 1) * SPAN - 1 + LEAD_BLOCKS)
+        return self.entries.get(key, Corrections, lambda: self._complete(span))
 
     def _complete(self, span: int) -> Corrections:
         size = [-(-length // 2) for length in self.pictures.grid.cells]
@@ -145,7 +125,8 @@ class ShotMotion:
                 wanted[part] = self.judge(guesses.flows, guesses.features).unflatten(0, (2, -1))
         return Corrections(download(corrections.half()))
 
-    def _block_ways(self, block: int) -> BlockWays:
+    def _block_ways(self, block: int) -> Arrays:
+        """The `ways` of its steps there and back, (2, T, 2, 4, h, w); its frames' marks; and their light."""
         measured, rigidity = self.measured(block), self.camera.rigidity(block)
         count, cells = len(measured.light), self.pictures.grid.cells
         smooth = self._upload(measured.flows).float().flatten(0, 1)
@@ -161,34 +142,30 @@ class ShotMotion:
         ways = torch.cat([part.half() for flow in flows for part in (flow, _strain(flow), free)], 1).unflatten(
             1, (2, 4)
         )
-        light = self._upload(measured.light)
-        return BlockWays(ways.unflatten(0, (2, count)), self._upload(measured.marks), torch.stack([light, -light]))
+        return [download(ways.unflatten(0, (2, count))), measured.marks, np.stack([measured.light, -measured.light])]
 
-    def _ways(self, block: int) -> BlockWays:
-        key = self._key("ways", block * BLOCK, block * BLOCK)
-        return cast(BlockWays, self.entries.recent.get(key, lambda: self._block_ways(block)))
+    def _ways(self, block: int) -> Arrays:
+        return self._spill.get(block, lambda: self._block_ways(block))
 
     def marks(self, index: int) -> Tensor:
         """(1, 4, h, w)."""
         block = min(index // BLOCK, self.blocks - 1)
-        return self._ways(block).marks[index - block * BLOCK][None].float()
+        _, marks, _ = self._ways(block)
+        return self._upload(marks[index - block * BLOCK, None]).float()
 
     def leg(self, index: int, stride: int) -> Leg:
         """From frame `index` to `index + stride`. The stride is plus or minus a power of two that divides the index."""
         first = min(index, index + stride)
         if abs(stride) == 1:
-            block, (back, step) = self._ways(first // BLOCK), (int(stride < 0), first % BLOCK)
-            marks = block.marks[step + 1 - back][None]
-            return Leg(block.ways[back, step].float(), marks, marks[:, :0], block.light[back, step])
-        key = self._key(("leg", stride), first, first + abs(stride) - 1)
-        if abs(stride) < SAVED_STRIDE:
-            return cast(Leg, self.entries.recent.get(key, lambda: self._compose(index, stride)))
+            (ways, marks, light), back, step = self._ways(first // BLOCK), int(stride < 0), first % BLOCK
+            far = self._upload(marks[step + 1 - back, None])
+            return Leg(self._upload(ways[back, step]).float(), far, far[:, :0], self._upload(light[back, step]))
 
-        def save() -> SavedLeg:
-            return SavedLeg(**{name: download(field) for name, field in vars(self._compose(index, stride)).items()})
+        def compose() -> Arrays:
+            return [download(field) for field in vars(self._compose(index, stride)).values()]
 
-        saved = self.entries.get(key, SavedLeg, save)
-        return Leg(**{name: self._upload(array) for name, array in vars(saved).items()})
+        parts = self._spill.get((index, stride), compose)
+        return Leg(*map(self._upload, parts))
 
     def _compose(self, index: int, stride: int) -> Leg:
         near, far = self.leg(index, stride // 2), self.leg(index + stride // 2, stride // 2)
@@ -196,7 +173,7 @@ class ShotMotion:
         shown = torch.cat([Marks.of(near.marks).seen, far.glimpse], 1).amax(1, keepdim=True).float()
         glimpse = solid(warp(shown, flows[:1], clamp=False)).round().half()
         glimpse = torch.cat([glimpse, near.glimpse], 1).amax(1, keepdim=True)
-        return Leg(near.ways + warp(far.ways, flows), far.marks.clone(), glimpse, near.light + far.light)
+        return Leg(near.ways + warp(far.ways, flows), far.marks, glimpse, near.light + far.light)
 
     def longest_stride(self, index: int, direction: int, limit: float) -> int:
         """The longest leg from this frame that passes at most `limit` frames within its take; 0 at the take's end."""

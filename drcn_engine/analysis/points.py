@@ -38,7 +38,7 @@ def cells_around(pictures: Pictures, frames: range, ring: int) -> Cells:
     """The cells of these frames' holes, and those up to `ring` away."""
     parts, count = [np.zeros((4, 0), np.int32)], 0
     for index in frames:
-        hole = pictures.proxy(index).hole
+        hole = pictures.hole_cells(index)
         if not hole.any():
             continue
         distance, anchor = _nearest(hole)

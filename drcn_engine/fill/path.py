@@ -66,7 +66,7 @@ class Filler:
         return [holes.values(frame) for frame in wanted]
 
     def batches(self, frames: Sequence[int]) -> list[list[Tile]]:
-        holes = {frame: self.pictures.proxy(frame).hole for frame in frames}
+        holes = {frame: self.pictures.hole_cells(frame) for frame in frames}
         return batches(holes, self.effort.margin, self.pictures.batching)
 
     def prepare(self, trace: Trace, tiles: Sequence[Tile]) -> Prepared:

@@ -22,10 +22,12 @@ from drcn_engine.imaging import constant, erode, halve, shrink
 from drcn_engine.scene.grid import Box, Grid
 from drcn_engine.space import GREY, WorkingSpace
 from drcn_engine.storage.entries import Entries, Entry
+from drcn_engine.storage.recent import Recent
 from drcn_engine.storage.store import Store, key_of
 
 ANALYSIS_VERSION = 3  # raise it when a cached stage computes something else
-KEPT_BYTES_PER_CELL = 2600  # of analysis in memory: about eighty proxies
+KEPT_BYTES_PER_CELL = 2000  # of analysis in memory: about fifty proxies
+KEPT_HOLES = 256
 LEAST_KEPT_BYTES = 24 << 20
 WHOLE = 0.9999  # of a proxy's pixel is visible
 LEVEL_SAMPLES = 200  # along the longer side, to find the plate's median
@@ -66,6 +68,7 @@ class Pictures:
         self.grid = Grid.of(footage.size, proxy_side)
         self.entries = Entries(store, max(KEPT_BYTES_PER_CELL * math.prod(self.grid.cells), LEAST_KEPT_BYTES))
         self.painted = [self.numbers.index(number) for number in sorted(footage.clean_numbers)]
+        self._holes = Recent[Mask](KEPT_HOLES * math.prod(self.grid.cells))
         self._digests = [footage.digest(number) for number in self.numbers]
 
     def __len__(self) -> int:
@@ -117,6 +120,10 @@ class Pictures:
 
     def proxy(self, index: int) -> Proxy:
         return self.proxy_of(self.key("proxy", index, index), index, self.plate)
+
+    def hole_cells(self, index: int) -> Mask:
+        """(h, w), kept apart from the proxy, which is forty times as large."""
+        return self._holes.get(index, lambda: self.proxy(index).hole)
 
     def proxy_of(self, key: str, index: int, picture: Callable[[int], Picture]) -> Proxy:
         def make() -> Proxy:

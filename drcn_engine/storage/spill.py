@@ -1,4 +1,4 @@
-"""Decoded frames, parked in temporary files so that they are decoded once and take no memory."""
+"""Large arrays, such as decoded frames, parked in temporary files so that they are made once and take no memory."""
 
 import contextlib
 import math
