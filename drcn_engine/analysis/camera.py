@@ -15,6 +15,7 @@ from drcn_engine.device import download, upload
 from drcn_engine.footage import Mask, Motion
 from drcn_engine.motion.background import judge_camera, median_of
 from drcn_engine.motion.camera import Matrices, camera_flows, track_camera
+from drcn_engine.motion.cuts import AROUND
 from drcn_engine.scene.pictures import Pictures
 from drcn_engine.storage.entries import Entry
 
@@ -53,7 +54,8 @@ class Camera:
         """For a stage that rests on the rigidity of these blocks."""
         witnesses = 0 if self.motion == "free" else WITNESS_BLOCKS
         first, last = max(first_block - witnesses, 0), last_block + witnesses
-        return self.pictures.key((stage, self.motion, first_block - first), first * BLOCK, (last + 1) * BLOCK)
+        start = max(first * BLOCK - AROUND, 0)
+        return self.pictures.key((stage, self.motion, first_block * BLOCK - start), start, (last + 1) * BLOCK + AROUND)
 
     def holes_of(self, frames: range) -> Mask:
         """(T, 1, h, w)."""
@@ -67,7 +69,12 @@ class Camera:
 
         def track() -> Moves:
             proxies = [self.pictures.proxy(index).image for index in frames]
-            matrices, measured, support = track_camera(proxies, np.asarray(self.holes_of(frames).any((0, 1))))
+            hole = np.asarray(self.holes_of(frames).any((0, 1)))
+            matrices, measured, support = track_camera(proxies, hole)
+            if not measured[0]:  # the first frame may be a flash, or black
+                back, measured_back, support_back = track_camera(proxies[::-1], hole)
+                if measured_back.sum() > measured.sum():
+                    matrices, measured, support = np.linalg.inv(back[::-1]), measured_back[::-1].copy(), support_back
             return Moves(matrices, measured, np.array(measured.mean() >= 0.5 and support > LEAST_SUPPORT))
 
         return self.pictures.entries.get(self.pictures.key("camera", frames[0], frames[-1]), Moves, track)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from drcn_engine.analysis.camera import Camera
 from drcn_engine.device import download, upload
@@ -13,15 +14,25 @@ from drcn_engine.footage import Mask
 from drcn_engine.imaging import erode, halve, shrink, solid, warp, weighted_mean
 from drcn_engine.motion.background import steadied
 from drcn_engine.motion.carry import describe
-from drcn_engine.motion.cuts import BLANK_CONTRAST, WASHED_OUT, contrast_of, is_cut
+from drcn_engine.motion.cuts import (
+    AROUND,
+    BLANK_CONTRAST,
+    WASHED_OUT,
+    abrupt,
+    contrast_of,
+    dissolving,
+    flashes_and_fades,
+    is_cut,
+)
 from drcn_engine.motion.flow import Flows, estimate, origins_of
-from drcn_engine.motion.light import light_change, relit
+from drcn_engine.motion.light import clipped, light_change, relit
+from drcn_engine.motion.plane import TERMS
 from drcn_engine.scene.pictures import Pictures
 from drcn_engine.storage.entries import Entry
 
 MATCHED_BATCHES = 4  # flow needs this much less memory for a cell than the networks do
 BLACK = 0.03  # working values: a blank frame darker than this ends a take, and a brighter one is a flash
-CLIPPED = 0.985  # of a frame's brightest cell
+COLOUR_MARKS = slice(3, 5)  # `log_light` and `tint`
 
 Halves = NDArray[np.float16]
 
@@ -31,10 +42,10 @@ class Measured(Entry):
     """A block's T steps and T + 1 frames."""
 
     flows: Halves  # (2, T, 2, h, w): there and back, smoothly completed
-    marks: Halves  # (T + 1, 4, h, w), as `Marks` names them
-    light: NDArray[np.float32]  # (T, 3, TERMS): how much brighter the later frame is
-    cut: Mask  # (T,)
-    joined: Mask  # (T,): False across a cut, and into or out of black
+    marks: Halves  # (T + 1, 5, h, w), as `Marks` names them
+    light: NDArray[np.float32]  # (T, 4, TERMS): how much brighter the later frame is; last, 1 within a dissolve
+    cut: Mask  # (T,): those to tell the artist of
+    joined: Mask  # (T,): False where nothing can be followed across, and into or out of black
     # What completion starts from, on a grid of half as many cells.
     steps: Halves  # (2, T, C, h / 2, w / 2), as `Steps` packs them
     images: Halves  # (T + 1, 4, h / 2, w / 2)
@@ -48,6 +59,7 @@ class Marks:
     foreign: Tensor  # 1 where it is not the background that other frames agree on
     clipped: Tensor  # 1 where it is as bright as the frame gets
     log_light: Tensor
+    tint: Tensor  # the log of how much of that is green
 
     @classmethod
     def of(cls, stack: Tensor) -> "Marks":
@@ -62,7 +74,13 @@ def _fine(pictures: Pictures, frames: range, rows: slice, columns: slice) -> Ten
     return torch.cat([colour.mean(1, keepdim=True) * guard, guard], 1)
 
 
-def _flows(camera: Camera, block: int, images: Tensor) -> Flows:
+def _with_neighbours(pictures: Pictures, frames: range) -> Tensor:
+    """Coarse masked images of these frames and of `AROUND` more on each side. The shot's ends are repeated."""
+    indices = np.arange(frames.start - AROUND, frames.stop + AROUND).clip(0, len(pictures) - 1).tolist()
+    return upload(np.stack([pictures.proxy(index).cells[:4, ::4, ::4] for index in indices]), pictures.device).float()
+
+
+def _flows(camera: Camera, block: int, images: Tensor, flash: Tensor) -> Flows:
     """The camera's motion, unless the pictures prove it wrong."""
     pictures, rigidity, by_camera = camera.pictures, camera.rigidity(block), camera.flows(block)
     seen = origins_of(images[:, 3:])
@@ -79,36 +97,43 @@ def _flows(camera: Camera, block: int, images: Tensor) -> Flows:
     if camera.moves(block).measured.any():
         contrast = contrast_of(images[..., ::4, ::4])
         blank = contrast < WASHED_OUT * contrast.sort().values[len(contrast) // 2]
-        flow = torch.lerp(flow, by_camera, (blank[1:] | blank[:-1]).float().repeat(2).view(-1, 1, 1, 1))
+        lost = blank[1:] | blank[:-1] | (flash & bool(camera.moves(block).plausible))
+        flow = torch.lerp(flow, by_camera, lost.float().repeat(2).view(-1, 1, 1, 1))
     return Flows(flow, flows.trust)
 
 
 def measure(camera: Camera, block: int) -> Measured:
     pictures, space = camera.pictures, camera.pictures.space
     images, seen = pictures.on_cells(camera.frames_of(block))
-    flows, count = _flows(camera, block, images), len(images) - 1
+    around = _with_neighbours(pictures, camera.frames_of(block))
+    flash, fade = flashes_and_fades(around, space)
+    flows, count = _flows(camera, block, images, flash), len(images) - 1
 
     small, small_flows = shrink(images), Flows(halve(flows.flow) / 2, halve(flows.trust))
     before, after = small[:-1], warp(small[1:], small_flows.flow[:count], clamp=False)
     trust = small_flows.trust[:count]
-    light = light_change(before, after, trust + 0.01, space)
-    cut = is_cut(relit(before, light, space), after, trust)
+    # The changes into a flash and out of it cancel only if both are measured on the same cells.
+    light = light_change(before, after, trust.maximum(flash.view(-1, 1, 1, 1)) + 0.01, space)
+    before = relit(before, light, space)
+    cut = is_cut(before, after, trust) & ~flash
     level = weighted_mean(small[:, :3].abs().amax(1, keepdim=True), small[:, 3:]).flatten()
     black = (contrast_of(small) < BLANK_CONTRAST) & (level < BLACK) & (small[:, 3].amax((1, 2)) > 0)
-    cut, apart = download(torch.stack([cut, cut | (black[1:] != black[:-1])]))
+    cut, apart = download(torch.stack([cut & ~fade & abrupt(around), cut | (black[1:] != black[:-1])]))
+    dissolve = F.pad(dissolving(before, after).float().view(-1, 1, 1), (0, TERMS - 1))
 
-    brightest = images[:, :3].amax(1, keepdim=True)
+    log_light = space.log_light(images[:, :3].mean(1, keepdim=True))
     marks = Marks(
         seen,
         upload(camera.rigidity(block).foreign, pictures.device).float(),
-        (brightest > CLIPPED * brightest.amax((2, 3), keepdim=True)).float(),
-        space.log_light(images[:, :3].mean(1, keepdim=True)),
+        clipped(images).any(1, keepdim=True).float(),
+        log_light,
+        space.log_light(images[:, 1:2]) - log_light,
     )
     steps, filled = describe(small_flows, small)
     return Measured(
         flows=download(flows.flow.unflatten(0, (2, count)).half()),
         marks=download(torch.cat(list(vars(marks).values()), 1).half()),
-        light=download(light),
+        light=download(torch.cat([light, dissolve], 1)),
         cut=cut,
         joined=~apart,
         steps=download(steps.packed().half()),

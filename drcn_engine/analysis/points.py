@@ -64,7 +64,7 @@ class Points(Fields):
     start: Tensor  # (1, 2, N): x and y there, in cells
     terms: Tensor  # (1, TERMS, N): of a change of light there
     way: Tensor  # (H, 4, N): so far, with the channels of `Leg.ways`
-    light: Tensor  # (1, 3, N): the log of how much brighter it has become
+    light: Tensor  # (1, 4, N): the log of how much brighter it has become; last, the steps of a dissolve passed
 
     @classmethod
     def at(cls, cells: Cells, hypotheses: int, pictures: Pictures) -> "Points":
@@ -72,11 +72,20 @@ class Points(Fields):
         frame, start = fields.split([1, 2], 1)
         terms = quadratic_terms(start[0, 0], start[0, 1], pictures.grid.cells)[None]
         zeros = start.new_zeros((hypotheses, 4, len(cells)))
-        return cls(frame, start, terms, zeros, zeros[:1, :3])
+        return cls(frame, start, terms, zeros, zeros[:1])
 
     @property
     def places(self) -> Tensor:
         return self.start + self.way[:, :2]
+
+    @property
+    def gains(self) -> Tensor:
+        return self.light[:, :3]
+
+    @property
+    def dissolved(self) -> Tensor:
+        """(1, 1, N) bool: whether the way has led into a dissolve, or through one."""
+        return self.light[:, 3:].abs() > 0.5
 
     @property
     def rigid(self) -> Tensor:
@@ -120,7 +129,7 @@ class Found(Fields):
             torch.addcmul(self.source, source - self.source, where),
             torch.lerp(self.shown, shown, where),
             torch.lerp(self.way, points.way, where),
-            torch.lerp(self.light, points.light, where),
+            torch.lerp(self.light, points.gains, where),
         )
 
     def ages(self, points: Points) -> Tensor:

@@ -9,10 +9,13 @@ import math
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from drcn_engine.analysis.camera import BLOCK
 from drcn_engine.analysis.clean_frames import with_clean_frames
+from drcn_engine.analysis.markers import colour_ranges
 from drcn_engine.analysis.measuring import Marks
 from drcn_engine.analysis.motion import JUDGED, ShotMotion
 from drcn_engine.analysis.points import CLEAR, PARTLY, Found, Points
@@ -30,6 +33,7 @@ LEAST_GLIMPSED_SHARE = 0.02  # of those still sought, for which a leg is worth s
 DARKEST = -6 * math.log(2)  # a source with less light than this, against the frame's, is mostly noise
 BURNT = 0.5 * math.log(2)  # with this much more, its brightest cells are taken to be clipped
 OTHER_LIGHT = 0.45  # in log light: a ring cell that differs by more, once relit, shows something else
+TAINTED = 0.02  # the same, where the way leads into a dissolve from a frame that is clear of it
 OTHER_SCENE = 0.55  # the share of such cells at which a source has dissolved into another picture
 LEAST_RING = 40  # cells that it takes to tell
 FAR_OLDER = 3, 2  # a sighting older than so many times the other side's age, and so many frames, would never be used
@@ -46,8 +50,16 @@ class Sought(Fields):
     in_hole: Tensor  # (1, 1, N)
     own_light: Tensor  # (1, 1, N): a ring cell's in its own frame
     on_ring: Tensor  # (1, 1, N): 1 where its own frame shows it
+    unmixed: Tensor  # (1, 1, N) bool: whether that frame is clear of any dissolve
+    colours: Tensor  # (2, 2, N): the least and the most log light and tint that a sighting may have
     wary: Tensor  # (H, 1, N): 1 where a foreign sighting will not do
     needs: Tensor  # (H, 1, N): how many more clear sightings
+
+
+def _is_mixed(motion: ShotMotion, index: int) -> bool:
+    """Whether a frame lies within a dissolve. The first and the last of one do not."""
+    steps = {max(index - 1, 0), min(index, motion.steps - 1)}
+    return all(motion.measured(step // BLOCK).light[step % BLOCK, -1, 0] for step in steps)
 
 
 def sought_of(motion: ShotMotion, cells: Cells, frames: range, hypotheses: int) -> Sought:
@@ -60,19 +72,29 @@ def sought_of(motion: ShotMotion, cells: Cells, frames: range, hypotheses: int) 
     # What stands around the hole in the frame itself may well stand in it too.
     wary = torch.cat([1 - own.foreign, torch.ones_like(in_hole)][:hypotheses])
     needs = torch.cat([in_hole, 2 * in_hole][:hypotheses])
-    return Sought(number, anchor, in_hole, own.log_light, own.seen.floor() * (1 - in_hole), wary, needs)
+    mixed = np.array([_is_mixed(motion, index) for index in frames])
+    unmixed = upload(~mixed[cells.frame - frames[0]], device).view(1, 1, -1)
+    on_ring, colours = own.seen.floor() * (1 - in_hole), upload(colour_ranges(motion, cells, frames), device)
+    return Sought(number, anchor, in_hole, own.log_light, on_ring, unmixed, colours, wary, needs)
+
+
+def _on_surface(marks: Marks, points: Points, sought: Sought) -> Tensor:
+    """(H, 1, N) bool: False where a marker's cell has slipped off its surface."""
+    colour = torch.cat([marks.log_light - points.gains.mean(1, keepdim=True), marks.tint], 1)
+    return (colour.clamp(*sought.colours) == colour).all(1, keepdim=True) | (marks.seen <= PARTLY)
 
 
 def usable(marks: Marks, points: Points, sought: Sought, frames: range) -> Tensor:
     """(H, 1, N) bool: whether the frame that the points have reached shows the same scene, in a light that will do."""
-    gain = points.light.mean(1, keepdim=True)
+    gain = points.gains.mean(1, keepdim=True)
     compared = sought.on_ring * (marks.seen[-1:] > CLEAR)
-    unlike = compared * ((marks.log_light[-1:] - sought.own_light - gain).abs() > OTHER_LIGHT)
+    tolerance = OTHER_LIGHT + (TAINTED - OTHER_LIGHT) * (points.dissolved & sought.unmixed)
+    unlike = compared * ((marks.log_light[-1:] - sought.own_light - gain).abs() > tolerance)
     frame = (points.frame.flatten() - frames[0]).long()
     # Whole numbers, so the order in which a card adds them does not matter.
     total, differing = gain.new_zeros((2, len(frames))).index_add_(1, frame, torch.cat([compared, unlike])[:, 0])
     same_scene = (differing <= OTHER_SCENE * total.clamp_min(LEAST_RING)).index_select(0, frame)
-    return same_scene & (gain > DARKEST) & ((gain < BURNT) | (marks.clipped < 0.5))
+    return same_scene & _on_surface(marks, points, sought) & (gain > DARKEST) & ((gain < BURNT) | (marks.clipped < 0.5))
 
 
 def _passing(marks: Marks, points: Points, sought: Sought) -> Tensor:

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from drcn_engine.imaging import blur, dilate, energy, gradients, halve, push_pull, size_of, solid, warp
+from drcn_engine.imaging import blur, dilate, energy, erode, gradients, halve, push_pull, size_of, solid, warp
 from drcn_engine.motion.cuts import WASHED_OUT, contrast_of
-from drcn_engine.motion.light import light_change, relit
+from drcn_engine.motion.light import light_change, relit, white_of
 from drcn_engine.space import WorkingSpace
 
 LEAST_SAMPLES = 3  # frames that must show a cell for its median to count
@@ -25,6 +25,12 @@ CREEP = 0.08  # and from which its own flow is the better guide
 OWN_SLIP = 0.6  # and any one frame
 OTHER_COLOUR = 0.04
 OTHER_THING = 0.15  # more than a shadow's or a reflection's difference
+# A shadow, in log light.
+SHADE_FLOOR = 0.05  # working values, added so that noise in the blacks does not count
+DEEPEST_SHADE = 2.0
+TINT, TINT_SHARE = 0.12, 0.3  # by which its colours may differ: always, and for each unit of its depth
+MOTTLE = 0.05  # peaks and pits, which neither a hard shadow's edge nor a soft one's has
+SUBJECT_SHARE, SUBJECT_REACH = 0.3, 3  # of the cells around, that make a subject; and how far it may then go on
 # The vote on whether the hole's surroundings follow the camera.
 VOTE_CELLS = 4  # along the side of a voting district
 PLAIN_VOTE = 0.1  # for the camera, of a cell that cannot tell
@@ -89,6 +95,19 @@ def _districts(cells: Tensor) -> Tensor:
     return halve(halve(cells))
 
 
+def _subjects(frames: Tensor, usual: Tensor, both: Tensor, space: WorkingSpace) -> Tensor:
+    """(T, 1, h, w): 1 near what is more than the usual picture in light or shade.
+
+    A shadow moves too, but what it falls on does not move with it.
+    """
+    gains = (space.log_light(frames[:, :3] + SHADE_FLOOR) - space.log_light(usual[:, :3] + SHADE_FLOOR)) * both
+    gain = gains.mean(1, keepdim=True)
+    tint = gains.amax(1, keepdim=True) - gains.amin(1, keepdim=True)
+    mottle = erode(dilate(gain, 1), 1) - dilate(erode(gain, 1), 1)
+    other = (tint > TINT + TINT_SHARE * gain.abs()) | (gain.abs() > DEEPEST_SHADE) | (mottle > MOTTLE)
+    return dilate((blur(other * both, 4) > SUBJECT_SHARE).float(), SUBJECT_REACH)
+
+
 def judge_camera(median: Median, frames: Tensor, flows: Tensor, holes: Tensor, space: WorkingSpace) -> Verdict:
     """For (T, 4, h, w) masked images with their flows to the reference frame, and their (T, 1, h, w) holes."""
     fields = torch.cat([median.image, median.detail, median.slope, median.slip, median.hidden], 1)
@@ -96,12 +115,15 @@ def judge_camera(median: Median, frames: Tensor, flows: Tensor, holes: Tensor, s
     usual, (detail, slope, slip, hidden) = moved[:, :4], moved[:, 4:].split(1, 1)
     usual = relit(usual, light_change(usual, frames, frames[:, 3:], space), space)
     seen = solid(frames[:, 3:])
+    usual[:, :3] = usual[:, :3].minimum(white_of(frames))  # as a flash would have clipped it
     both = seen * solid(usual[:, 3:])
     difference = blur((frames[:, :3] - usual[:, :3]) * both).abs().amax(1, keepdim=True)
     other_detail = blur((_detail(frames) - detail).abs() * solid(blur(both, 2)), 2) > 3 * NOISE + OWN_SLIP * slope
-    moving = both * ((slip > SLIP) | other_detail | (difference > OTHER_THING + 2 * slope))
+    changed = both * ((slip > SLIP) | other_detail | (difference > OTHER_THING + 2 * slope))
+    subjects = _subjects(frames, usual, both, space)
+    moving = changed * subjects.maximum((slip > SLIP) * (slope > TEXTURED))
     foreign = both * (difference > OTHER_COLOUR + 2 * slope) * (slip < OWN_SLIP)
-    steady = (both - moving) * (slope / TEXTURED).clamp(PLAIN_VOTE, 1)
+    steady = (both - changed) * (slope / TEXTURED).clamp(PLAIN_VOTE, 1)
 
     ring = dilate(_districts(holes).sign(), 1)
     weight = ring + FAR_VOTE
@@ -110,12 +132,17 @@ def judge_camera(median: Median, frames: Tensor, flows: Tensor, holes: Tensor, s
     dissent = push_pull(against / votes.clamp_min(1e-9), (votes * 0.5).clamp_max(1), gain=4)
     rigid = F.interpolate((dissent < 0.5).float(), scale_factor=VOTE_CELLS)[..., : seen.shape[2], : seen.shape[3]]
 
-    unproved, visible = (_districts(field) * weight for field in (moving, seen))
+    unproved, visible = (_districts(field) * weight for field in (changed, seen))
     disturbed = unproved.sum((1, 2, 3)) / (visible.sum((1, 2, 3)) + 1e-6)
     undisturbed = (disturbed.amax() < UNDISTURBED) & ((holes * (1 - rigid)).amax() == 0)
     around = push_pull(_districts(foreign) / _districts(seen).clamp_min(1e-3), _districts(seen))
     foreign = torch.lerp(F.interpolate(around, size_of(seen), mode="nearest"), dilate(foreign, 1), seen)
-    return Verdict(dilate(moving.maximum(both * (slip > CREEP)), 1), foreign * rigid, rigid, undisturbed)
+    return Verdict(
+        dilate(moving.maximum(both * (slip > CREEP) * subjects.maximum(slope > TEXTURED)), 1),
+        foreign * rigid,
+        rigid,
+        undisturbed,
+    )
 
 
 def steadied(flows: Tensor, camera: Tensor, moving: Tensor, seen: Tensor, rigid: Tensor) -> Tensor:

@@ -31,6 +31,7 @@ ON_PLANE = 0.5
 SAME_PLANE = 0.3  # over a whole run
 EXACT = 0.06  # a looser fit would let a slow subject drag the camera
 REST_BONUS = 1.25  # a fit always takes up some noise, so rest wins unless it is clearly worse
+SIMPLE_BONUS = 1.1  # and so does a similarity against a homography
 PLANES = 3
 NEAR = 0.06  # of the longer side: how far from the hole a corner speaks for its surroundings
 FAR_WEIGHT = 0.3
@@ -70,15 +71,17 @@ def _fit(first: Points, second: Points, tolerance: float = ON_PLANE) -> tuple[ND
 
 
 def _simplest(first: Points, second: Points) -> NDArray[np.float64] | None:
-    """A similarity if it fits as well as a homography, which wobbles far from its corners."""
-    matrix, inliers = _fit(first, second)
+    """A similarity if it fits about as well as a homography, which wobbles far from its corners.
+
+    Where the scenery has corners in one strip alone, a homography can also bend to take in a shadow's.
+    """
+    matrix = _fit(first, second)[0]
     if matrix is None:
         return None
-    first, second = first[inliers], second[inliers]
-    rigid = cv2.estimateAffinePartial2D(first, second, method=cv2.LMEDS)[0]
+    rigid = cv2.estimateAffinePartial2D(first, second, ransacReprojThreshold=SAME_PLANE, maxIters=100)[0]
     options = [matrix] if rigid is None else [np.vstack([rigid, [0, 0, 1]]), matrix]
-    misses = [np.abs(_project(option, first) - second).mean() for option in options]
-    return options[0] if misses[0] <= 1.15 * misses[-1] else matrix
+    misses = [np.median(np.linalg.norm(_project(option, first) - second, axis=1)) for option in options]
+    return options[0] if misses[0] <= SIMPLE_BONUS * misses[-1] else matrix
 
 
 def _track(proxies: Sequence[NDArray[np.float16]]) -> Tracks | None:
@@ -102,7 +105,7 @@ def _track(proxies: Sequence[NDArray[np.float16]]) -> Tracks | None:
         sound = (status[:, 0] > 0) & (x >= 0) & (x < width) & (y >= 0) & (y < height)
         sound[sound] = clear[y[sound], x[sound]] > 0
         sound &= texture.std() > 0.25 * first.std()  # on a blank frame every corner would seem to stay put
-        matrix = _fit(corners[sound], place[sound])[0]
+        matrix = _simplest(corners[sound], place[sound])
         if matrix is not None:
             pace = matrix @ np.linalg.inv(rough[-1])
         rough.append(guess if matrix is None else matrix)
