@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 import torch
 
-from drcn_engine.imaging import coordinates, dilate, spread, warp
+from drcn_engine.imaging import coordinates, dilate, push_pull, shrink, warp
 from drcn_engine.motion.alignment import align
-from drcn_engine.motion.completion import carry_both_ways, describe, guess, invert
-from drcn_engine.motion.flow import estimate, pyramid
+from drcn_engine.motion.carry import carry_both_ways, describe, invert
+from drcn_engine.motion.completion import guess
+from drcn_engine.motion.flow import Flows, estimate, grey
 from drcn_engine.motion.plane import fit_plane
 from drcn_engine.space import WorkingSpace
 from tests.scenes import crossing, panning
 
 
-def views(frames, holes=None):
+def masked(frames, holes=None):
     colour = WorkingSpace.choose("linear").encode(torch.from_numpy(frames).permute(0, 3, 1, 2))
     seen = torch.ones_like(colour[:, :1]) if holes is None else torch.from_numpy(~holes)[:, None].float()
     return torch.cat([colour * seen, seen], 1)
@@ -29,10 +30,10 @@ def test_dilate_is_a_square_maximum(radius):
     assert torch.equal(dilate(mask, radius), torch.nn.functional.max_pool2d(mask, 2 * radius + 1, 1, radius))
 
 
-def test_spread_keeps_what_is_known_and_stays_within_its_range():
+def test_push_pull_keeps_what_is_known_and_stays_within_its_range():
     values, known = coordinates((31, 45), "cpu") + 5, torch.ones(1, 1, 31, 45)
     known[..., 8:25, 10:40] = 0
-    filled = spread(values * known, known)
+    filled = push_pull(values * known, known)
     assert torch.equal(filled * known, values * known) and (filled - values).abs().max() < 8 and filled.min() >= 5
 
 
@@ -45,12 +46,9 @@ def test_the_working_space_inverts(encoding):
 @pytest.mark.parametrize("speed", [0.3, 11.0])
 def test_a_moving_hole_does_not_drag_the_flow(speed, device):
     holes = crossing(2, 40, 50, 9)
-    flows, trust = (
-        part.cpu()
-        for part in estimate(
-            pyramid(views(panning(2, speed) * np.float32([[[[1]]], [[[1.3]]]]), holes).to(device).split(1))
-        )
-    )
+    fine = masked(panning(2, speed) * np.float32([[[[1]]], [[[1.3]]]]), holes).to(device)
+    found = estimate(lambda span, rows, columns: grey(fine)[span, :, rows, columns], shrink(fine), 100_000)
+    flows, trust = found.flow.cpu(), found.trust.cpu()
     assert (flows[0, :, 14:34, 25:45] - torch.tensor([-speed / 2, 0]).view(2, 1, 1)).abs().mean() < 0.04
     assert trust[0, 0, 15:33, 26:44].max() == 0 and trust[0, 0, 3:10, 10:70].mean() > 0.9
 
@@ -76,15 +74,15 @@ def test_the_guess_from_the_past_carries_a_subject_into_the_hole():
     for t in range(6):
         flows[0, t, 0, 8:16, 14 + 2 * t : 20 + 2 * t], flows[1, t, 0, 8:16, 16 + 2 * t : 22 + 2 * t] = 2, -2
     trust = torch.stack([seen[1:], seen[1:]])
-    steps, filled = describe((flows * trust).flatten(0, 1), trust.flatten(0, 1), seen.expand(-1, 4, -1, -1))
-    guesses = guess(carry_both_ways(list(steps.unbind(1)), list(filled), [True] * 6, range(6))).flows
+    steps, filled = describe(Flows((flows * trust).flatten(0, 1), trust.flatten(0, 1)), seen.expand(-1, 4, -1, -1))
+    guesses = guess(steps, *carry_both_ways(steps, filled, [True] * 6, range(6))).flows
     assert guesses[5, 0, 0, 12, 27] == 0 and guesses[5, 3, 0, 12, 27] == pytest.approx(2, abs=0.2)
 
 
-def test_alignment_finds_an_error_of_pace_from_the_layers_alone():
-    frames = views(panning(5, 0.4))
+def test_alignment_finds_an_error_of_pace_from_the_candidates_alone():
+    frames = masked(panning(5, 0.4))
     shifts = align(
-        frames[1:2] * 0, frames[[0, 4], None], torch.tensor([1.0, 3]).view(2, 1, 1, 1, 1).expand(-1, 1, 1, 48, 80)
+        frames[1:2] * 0, frames[[0, 4], None], torch.tensor([-1.0, 3]).view(2, 1, 1, 1, 1).expand(-1, 1, 1, 48, 80)
     )
     torch.testing.assert_close(
         shifts[:, 0, 0, 10:-10, 10:-10].mean((1, 2)), torch.tensor([0.2, -0.6]), atol=0.03, rtol=0
