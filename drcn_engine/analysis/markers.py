@@ -19,8 +19,8 @@ RIM = 1  # cells
 NEARBY = 8  # cells within which
 MOVING = 0.25  # this share must move otherwise than the camera
 LEAST_RIM = 8  # visible cells
-STRAYS = 0.25  # the share of the rim, at each end of its range, that may be off the surface
-LEEWAY = 0.35  # in log light
+LEEWAY = 0.3  # in log light, and
+SPREADS = 5  # times the rim's median deviation, so that only a plain surface rules much out
 
 Ranges = NDArray[np.float32]
 
@@ -34,10 +34,11 @@ def _ranges_in(hole: Mask, marks: NDArray[np.float16], moving: Mask) -> tuple[ND
         near = np.s_[max(y - NEARBY, 0) : y + height + NEARBY, max(x - NEARBY, 0) : x + width + NEARBY]
         if max(width, height) <= LARGEST * max(hole.shape) and moving[near].mean() > MOVING:
             rim = (cv2.dilate((parts[near] == part).view(np.uint8), square) > 0) & (marks[0][near] == 1)
-            colours = np.sort(marks[COLOUR_MARKS, *near][:, rim].astype(np.float32))
             if rim.sum() >= LEAST_RIM:
-                strays = int(STRAYS * rim.sum())
-                ranges[part] = colours[:, strays] - LEEWAY, colours[:, -1 - strays] + LEEWAY
+                colours = marks[COLOUR_MARKS, *near][:, rim].astype(np.float32)
+                usual = np.median(colours, 1)
+                leeway = LEEWAY + SPREADS * np.median(np.abs(colours - usual[:, None]), 1)
+                ranges[part] = usual - leeway, usual + leeway
     return parts.astype(np.intp), ranges
 
 
