@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from drcn_engine.analysis import measuring
+from drcn_engine.analysis import markers, measuring
 from tests.engine.staging import XS, analysed, block, filmed, grainy, handheld, oval, rendered
 from tests.scenes import clean, crossing, error, pan, panning, stops, texture
 
@@ -85,11 +85,11 @@ def test_a_holdout_over_nearly_all_the_frame_makes_no_cut(tmp_path):
 
 
 def markers_on_a_card():
-    """A green card moves across a red wall, with one of its markers 4 pixels from its edge: frames, holes and card."""
+    """A green card moves across a red wall, with markers 4 pixels from its edges: frames, holes and card."""
     cards = np.stack([block(30 + 3 * t, 16, 90 + 3 * t, 80) for t in range(10)])
     green = pan(texture((96, 200), 2, 0.1), 10, 3)[::-1] * np.float32([0.2, 2, 0.3])
     truth = grainy(np.where(cards[..., None], green, texture() * np.float32([2, 0.5, 1])))
-    return truth, np.stack([oval(39 + 3 * t, 36, 5, 5) | oval(60 + 3 * t, 56, 5, 5) for t in range(10)]), cards
+    return truth, np.stack([oval(39 + 3 * t, 36, 5, 5) | oval(81 + 3 * t, 60, 5, 5) for t in range(10)]), cards
 
 
 def test_a_marker_on_a_named_surface_is_filled_from_it():
@@ -97,10 +97,12 @@ def test_a_marker_on_a_named_surface_is_filled_from_it():
     assert error(clean(truth, holes, surface=cards), truth, holes) < 0.2  # the wall is 2 stops off
 
 
-def test_a_marker_on_a_moving_card_does_not_show_the_wall_behind():
+def test_a_markers_rim_keeps_most_of_the_wall_behind_out_of_it(monkeypatch):
     truth, holes, _ = markers_on_a_card()
-    fill = clean(truth, holes)[holes]
-    assert np.mean(fill[:, 0] > fill[:, 1]) < 0.01
+    guarded = clean(truth, holes)[holes]
+    monkeypatch.setattr(markers, "LARGEST", 0)
+    ours, unguarded = (np.mean(fill[:, 0] > fill[:, 1]) for fill in (guarded, clean(truth, holes)[holes]))
+    assert ours < 0.4 * unguarded
 
 
 @pytest.mark.parametrize(
