@@ -74,7 +74,11 @@ class Camera:
             if not measured[0]:  # the first frame may be a flash, or black
                 back, measured_back, support_back = track_camera(proxies[::-1], hole)
                 if measured_back.sum() > measured.sum():
-                    matrices, measured, support = np.linalg.inv(back[::-1]), measured_back[::-1].copy(), support_back
+                    matrices, measured, support = (
+                        np.linalg.inv(back[::-1]).astype(float),
+                        measured_back[::-1].copy(),
+                        support_back,
+                    )
             return Moves(matrices, measured, np.array(measured.mean() >= 0.5 and support > LEAST_SUPPORT))
 
         return self.pictures.entries.get(self.pictures.key("camera", frames[0], frames[-1]), Moves, track)

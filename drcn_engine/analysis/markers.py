@@ -21,6 +21,7 @@ MOVING = 0.25  # this share must move otherwise than the camera
 LEAST_RIM = 8  # visible cells
 LEEWAY = 0.3  # in log light, and
 SPREADS = 5  # times the rim's median deviation, so that only a plain surface rules much out
+ANY_COLOUR = np.array([-np.inf, np.inf], np.float32)
 
 Ranges = NDArray[np.float32]
 
@@ -28,7 +29,7 @@ Ranges = NDArray[np.float32]
 def _ranges_in(hole: Mask, marks: NDArray[np.float16], moving: Mask) -> tuple[NDArray[np.intp], Ranges]:
     """Each cell's number among K parts of a frame's hole, 0 outside; and their (K + 1, 2, 2) least and most colours."""
     count, parts, boxes, _ = cv2.connectedComponentsWithStats(hole.view(np.uint8))
-    ranges = np.tile(np.float32([[-np.inf], [np.inf]]), (count, 1, 2))
+    ranges = np.tile(ANY_COLOUR[:, None], (count, 1, 2))
     square = np.ones((2 * RIM + 1,) * 2, np.uint8)
     for part, (x, y, width, height, _) in enumerate(boxes[1:], 1):
         near = np.s_[max(y - NEARBY, 0) : y + height + NEARBY, max(x - NEARBY, 0) : x + width + NEARBY]
@@ -44,12 +45,12 @@ def _ranges_in(hole: Mask, marks: NDArray[np.float16], moving: Mask) -> tuple[ND
 
 def colour_ranges(motion: ShotMotion, cells: Cells, frames: range) -> Ranges:
     """(2, 2, N): the least and the most of the colour marks that each cell's sighting may have."""
-    result = np.tile(np.float32([[[-np.inf]], [[np.inf]]]), (1, 2, len(cells)))
+    result = np.tile(ANY_COLOUR[:, None, None], (1, 2, len(cells)))
     for index in frames:
         block, own = min(index // BLOCK, motion.blocks - 1), cells.of_frame(index)
         rigidity, place = motion.camera.rigidity(block), index - block * BLOCK
         if not rigidity.undisturbed:
             moving = rigidity.moving[place, 0] | ~rigidity.rigid[0, 0]
-            parts, ranges = _ranges_in(motion.pictures.proxy(index).hole, motion.measured(block).marks[place], moving)
+            parts, ranges = _ranges_in(motion.pictures.hole_cells(index), motion.measured(block).marks[place], moving)
             result[..., own] = np.moveaxis(ranges[parts[cells.y[own], cells.x[own]]], 0, -1)
     return result

@@ -93,8 +93,9 @@ def usable(marks: Marks, points: Points, sought: Sought, frames: range) -> Tenso
     frame = (points.frame.flatten() - frames[0]).long()
     # Whole numbers, so the order in which a card adds them does not matter.
     total, differing = gain.new_zeros((2, len(frames))).index_add_(1, frame, torch.cat([compared, unlike])[:, 0])
-    same_scene = (differing <= OTHER_SCENE * total.clamp_min(LEAST_RING)).index_select(0, frame)
-    return same_scene & _on_surface(marks, points, sought) & (gain > DARKEST) & ((gain < BURNT) | (marks.clipped < 0.5))
+    same_scene: Tensor = (differing <= OTHER_SCENE * total.clamp_min(LEAST_RING)).index_select(0, frame)
+    lit: Tensor = (gain > DARKEST) & ((gain < BURNT) | (marks.clipped < 0.5))
+    return lit & _on_surface(marks, points, sought) & same_scene
 
 
 def _passing(marks: Marks, points: Points, sought: Sought) -> Tensor:

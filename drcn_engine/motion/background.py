@@ -82,7 +82,9 @@ def median_of(samples: Tensor, flows: Tensor, space: WorkingSpace) -> Median:
     seen = solid(samples[:, 3:]).floor()
     count = seen.sum(0, keepdim=True)
     known = (count >= min(LEAST_SAMPLES, len(samples))).float()
-    image = torch.cat([_median(samples[:, :3], seen) * known, known], 1)
+    # The sample of median brightness gives all three colours, at a third of the cost.
+    middle = (samples[:, :3].sum(1, keepdim=True) + (seen / seen - 1)).nanmedian(0, keepdim=True).indices
+    image = torch.cat([samples[:, :3].gather(0, middle.expand(-1, 3, -1, -1)) * known, known], 1)
     # Beside a matte, a frame's detail is cut short.
     details, inner = _detail(samples), solid(blur(seen, 2)).round()
     detail = _median(details, inner)

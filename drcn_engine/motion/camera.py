@@ -156,7 +156,8 @@ def track_camera(proxies: Sequence[NDArray[np.float16]], hole: Mask) -> tuple[Ma
     distance = cv2.distanceTransform((~hole).view(np.uint8), cv2.DIST_L1, 3)[y, x].clip(0, sum(hole.shape))
     weights = FAR_WEIGHT + 1 / (1 + (distance / (NEAR * max(hole.shape))) ** 2)
     options = [_poses(tracks, members) for members in _planes(tracks)]
-    poses, measured = max(options, key=partial(_support, tracks, weights=weights), default=rest), tracks.found.any(1)
+    poses = max(options, key=partial(_support, tracks, weights=weights), default=rest)
+    measured = np.asarray(tracks.found.any(1))
     if REST_BONUS * _support(tracks, rest, weights) >= _support(tracks, poses, weights):
         return rest[1:], measured[1:] & measured[:-1], _support(tracks, rest, weights, SAME_PLANE)
     support = _support(tracks, poses, weights, SAME_PLANE)
@@ -166,8 +167,10 @@ def track_camera(proxies: Sequence[NDArray[np.float16]], hole: Mask) -> tuple[Ma
 
 def camera_flows(matrices: Matrices, size: Size, device: torch.device) -> Tensor:
     """(T, 2, h, w): what the homographies do to each cell. A still camera's is exactly 0."""
-    grid = coordinates(size, device).flatten(2)
-    change = upload((matrices / matrices[:, 2:, 2:] - np.eye(3)).astype(np.float32), device)
-    moved = change[:, :, :2] @ grid + change[:, :, 2:]
-    flows = (moved[:, :2] - grid * moved[:, 2:]) / (1 + moved[:, 2:]).clamp_min(0.1)
-    return torch.unflatten(flows, 2, size)
+    change = matrices / matrices[:, 2:, 2:] - np.eye(3)
+    if not change.any():
+        return torch.zeros(len(matrices), 2, *size, device=device)
+    grid = coordinates(size, device)
+    across, down, shift = upload(change.astype(np.float32), device)[..., None, None].unbind(2)
+    moved, depth = (torch.addcmul(shift, across, grid[:, :1, :1]) + down * grid[:, 1:, :, :1]).split(2, 1)
+    return torch.addcmul(moved, grid, depth, value=-1).div_((1 + depth).clamp_min_(0.1))
