@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from drcn_engine.device import download, upload
 from drcn_engine.fill.gathering import HoleValues
@@ -22,7 +23,7 @@ def _grown(mask: Mask, radius: int) -> Mask:
     return np.asarray(cv2.dilate(mask.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)) > 0)
 
 
-def _surroundings(y: np.typing.NDArray[np.intp], x: np.typing.NDArray[np.intp], pictures: Pictures) -> Box:
+def _surroundings(y: NDArray[np.intp], x: NDArray[np.intp], pictures: Pictures) -> Box:
     (height, width), size = pictures.grid.size, max(np.ptp(y), np.ptp(x))
     margin = int(max(LEAST_CONTEXT * pictures.grid.cell, CONTEXT * size))
     top, left = max(int(y.min()) - margin, 0), max(int(x.min()) - margin, 0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from drcn_engine.device import upload
@@ -62,7 +63,7 @@ def lay_out(trace: Trace, tiles: Sequence[Tile], size: Size, device: torch.devic
     pairs = max((k // 2 + 1 for k in np.flatnonzero(filled[:-1])), default=0)
     used = [*range(2 * pairs), -1]
 
-    def on_tiles(field: np.typing.NDArray[np.float32], nothing: float = 0) -> Tensor:
+    def on_tiles(field: NDArray[np.float32], nothing: float = 0) -> Tensor:
         values = upload(np.pad(field[used], [(0, 0), (0, 0), (0, 1)], constant_values=nothing), device)
         return torch.unflatten(columns(values, rows), 2, numbers.shape).permute(2, 0, 1, 3, 4).contiguous()
 

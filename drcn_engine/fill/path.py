@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,23 +16,22 @@ from drcn_engine.fill.features import features_of
 from drcn_engine.fill.gathering import Holes, HoleValues, Share
 from drcn_engine.fill.maps import Layout, Maps, lay_out
 from drcn_engine.fill.pages import pixels_of, proxies_of
+from drcn_engine.fill.parts import Part, parts_of
 from drcn_engine.fill.regrain import Regrainer
 from drcn_engine.fill.relight import fit_ring, relit
-from drcn_engine.fill.seams import REACH, hide_seams
+from drcn_engine.fill.seams import hide_seams
 from drcn_engine.fill.tiles import Tile, batches
 from drcn_engine.fill.warp import warp_candidates
 from drcn_engine.footage import Settings
-from drcn_engine.imaging import size_of, unweighted
+from drcn_engine.imaging import unweighted
 from drcn_engine.network.drcn import DRCN
 from drcn_engine.network.evidence import Evidence, gather_evidence
 from drcn_engine.scene.effort import EFFORTS
-from drcn_engine.scene.grid import Box
 from drcn_engine.scene.result import Grain
 from drcn_engine.scene.sources import Sources
 from drcn_engine.scene.trace import Trace
 
 DEPTH = 2  # high bands, which leaves the low band one sample for two cells
-OVERLAP = REACH + 4  # cells of context for a strip, as far as seams and grain look
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,8 @@ class Filler:
             if any(tile.frame in wanted for tile in tiles):
                 batch = self.prepare(trace, tiles)
                 done = self.merge(batch)
-                for part in self._parts(batch.layout.hole):
-                    shares = [self._share(tile, part) for tile in tiles[part.tiles]]
+                for part in parts_of(tiles, self.pictures.batching.pixels // self.grid.cell**2):
+                    shares = [part.share(tile, self.grid.cell) for tile in tiles[part.tiles]]
                     if any(share.frame in wanted for share in shares):
                         holes.add(self._finish(batch, done, part, shares), part.cut(done.marks), shares)
         return [holes.values(frame) for frame in wanted]
@@ -92,7 +91,7 @@ class Filler:
         done = self.network(batch.evidence, DEPTH, int(math.log2(self.grid.factor)))
         return merged(done, batch.candidates, batch.evidence.priors)
 
-    def _finish(self, batch: Prepared, done: Merged, part: "Part", shares: Sequence[Share]) -> Tensor:
+    def _finish(self, batch: Prepared, done: Merged, part: Part, shares: Sequence[Share]) -> Tensor:
         """Restore detail, hide seams and regrain, at full size."""
         layout = Layout(batch.layout.frame[part.tiles], part.cut(batch.layout.places), part.cut(batch.layout.hole))
         maps, done = batch.maps.map(part.cut), done.map(part.cut)
@@ -102,34 +101,3 @@ class Filler:
             numbers = [self.pictures.numbers[share.frame] for share in shares]
             picture = self.regrainer.regrain(picture, done.softening, done.bare, numbers, [s.box for s in shares])
         return picture
-
-    def _parts(self, hole: Tensor) -> Iterator["Part"]:
-        """A few tiles at a time, or a large one in strips."""
-        (height, width), room = size_of(hole), self.pictures.batching.pixels // self.grid.cell**2
-        count, strips = max(1, room // (height * width)), -(-height * width // room)
-        rows = max(-(-height // strips), min(2 * OVERLAP, height))
-        for first in range(0, len(hole), count):
-            for top in range(0, height, rows):
-                own = range(top, min(top + rows, height))
-                around = range(max(top - OVERLAP, 0), min(own.stop + OVERLAP, height))
-                yield Part(slice(first, first + count), around, own, height)
-
-    def _share(self, tile: Tile, part: "Part") -> Share:
-        box, cell = Box(tile.box.top + part.rows.start, tile.box.left, len(part.rows), tile.box.width), self.grid.cell
-        rows = range((tile.box.top + part.own.start) * cell, (tile.box.top + part.own.stop) * cell)
-        return Share(tile.frame, box.scaled(cell), rows, tile.core.scaled(cell))
-
-
-@dataclass(frozen=True)
-class Part:
-    """As much of a batch as may be at full size at once."""
-
-    tiles: slice
-    rows: range  # of cells
-    own: range  # those of them that are not just context
-    height: int  # of a whole tile
-
-    def cut(self, field: Tensor) -> Tensor:
-        """From a (B, ..., H, W) field on any grid."""
-        scale = field.shape[-2] // self.height
-        return field[self.tiles, ..., self.rows.start * scale : self.rows.stop * scale, :]

@@ -26,7 +26,7 @@ def source_of(index: int, kind: Kind) -> int:
 
 
 def index_of(sources: torch.Tensor) -> torch.Tensor:
-    return (sources / len(Kind) + 0.1).floor()
+    return sources.div(len(Kind), rounding_mode="floor")
 
 
 def is_kind(sources: torch.Tensor, kind: Kind) -> torch.Tensor:

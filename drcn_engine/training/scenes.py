@@ -200,7 +200,7 @@ def stretch(rng: Rng, clips: Sequence[Clip], frames: int, size: Size) -> Image:
     scale = random_scale(rng, kept[0], size, 0.2 * moving)
     kept = [rescale(frame, scale) for frame in kept]
     # Of a few windows, the one in which most happens.
-    change = np.asarray(cv2.absdiff(kept[frames // 2], kept[frames // 2 - 1]))
+    change = np.asarray(cv2.absdiff(kept[frames // 2], kept[frames // 2 - 1]), np.uint8)
     corners = [random_corner(rng, change, size, 0.2 * moving) for _ in range(rng.integers(1, 5))]
     x, y = max(corners, key=lambda at: int(change[at[1] :, at[0] :][: size[0] : 4, : size[1] : 4].sum()))
     camera = rigid(rng, frames, moving * rng.uniform(0, 6), moving * rng.uniform(0, 0.003), (size[1] / 2, size[0] / 2))
