@@ -38,4 +38,4 @@ class Lut:
 
     def _position(self, channel: NDArray[Any]) -> Pixels:
         """Along a side of the cube, in nodes."""
-        return np.log(1 + np.minimum(np.fmax(channel, 0), self._top) / self._toe) / self._step
+        return np.asarray(np.log(1 + np.minimum(np.fmax(channel, 0), self._top) / self._toe) / self._step)

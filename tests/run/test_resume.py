@@ -81,7 +81,7 @@ def test_ctrl_c_stops_soon_and_the_run_resumes(shot, monkeypatch):
         if (stage, done) == ("render", 2):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("drcn_engine.run.render.IO_THREADS", 2)
+    monkeypatch.setattr("drcn_engine.run.driver.WRITERS", 2)
     with pytest.raises(KeyboardInterrupt):
         inpaint(shot.job(), interrupt)
     assert_resumes(shot)
