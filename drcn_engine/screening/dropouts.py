@@ -26,6 +26,7 @@ PATCH_SIDE = 64  # an object is matched at about this size
 LOSS = 0.04  # of a shape: the least that counts
 SUDDEN = 2.5  # times what it lost on the step before
 STEADY = 0.75  # of its area on the step before: a scrap that has just broken off is not followed
+RIGID = 0.002  # of a shape: the most that it loses on a step
 TWIN_REACH = 2
 WHOLE = 0.8  # a shape that loses this much has dropped out whole
 MENDED = 0.4  # the matte is back when it misses less than this share of what it last did
@@ -110,6 +111,7 @@ class _Loss:
     corner: Point
     shape: Mask  # on the proxy
     velocity: Point
+    rigid: bool  # it had the same shape on the frame before
 
 
 def _losses(before: _Shapes, now: _Shapes, after: _Shapes) -> Iterator[tuple[int, Point]]:
@@ -168,6 +170,12 @@ class _Follower:
         best = np.array(np.unravel_index(errors.argmin(), errors.shape))
         return corner + (best - self.reach) * self.step, float(errors.min())
 
+    def moves_with_scenery(self, index: int, corner: Point, direction: int, earlier: Point) -> bool:
+        """Whether what lies beside the shape also came from `earlier`, on the frame before."""
+        now, before = self.patch(index, corner, BESIDE), self.patch(index - direction, earlier, BESIDE)
+        change, shape = np.abs(now - before).mean(2), np.pad(self.shape, BESIDE)
+        return bool(change[~shape].mean() < ALIKE / 2 * change[shape].mean() + NOISE / 4)
+
     def exposed(self, index: int, corner: Point) -> Mask:
         """The part of the shape that no matte covers, less slivers."""
         covered, on_frame = _window(
@@ -198,7 +206,9 @@ def _follow(footage: Footage, tone: Tone, loss: _Loss) -> list[Suspect]:
     earlier, changed = follower.find(look, loss.index - loss.direction, corner - velocity)
     tolerance = NOISE + ALIKE * changed
     # If what is in the hole did not move with it, that is scenery, and the hole's new shape leaves nothing out.
-    adrift = np.abs(corner - velocity - earlier).max() > follower.step + ADRIFT * follower.size_px
+    slack = min(ADRIFT * follower.size_px, np.abs(velocity).max() / 2)
+    adrift = np.abs(corner - velocity - earlier).max() > max(follower.step, slack)
+    adrift = adrift or (not loss.rigid and follower.moves_with_scenery(loss.index, corner, loss.direction, earlier))
     suspects: list[Suspect] = []
     index, missed, whole = loss.index + loss.direction, 0.0, False
     while 0 <= index < len(footage.numbers):
@@ -213,10 +223,10 @@ def _follow(footage: Footage, tone: Tone, loss: _Loss) -> list[Suspect]:
         if gone or (len(suspects) == PARTIAL_FRAMES and not whole):
             return suspects if whole else []
         suspects.append(follower.suspect(index, found, exposed))
-        whole, missed = whole or bool(share > WHOLE), share
+        whole, missed = whole or bool(share > WHOLE and len(suspects) == 1), share
         look, corner, velocity = follower.patch(index, found), found, found - corner
         index += loss.direction
-    return suspects if whole or len(suspects) <= END_FRAMES else []
+    return suspects if (whole and loss.rigid) or len(suspects) <= END_FRAMES else []
 
 
 def scan_mattes(footage: Footage, tone: Tone) -> tuple[list[int], list[Suspect]]:
@@ -238,7 +248,8 @@ def scan_mattes(footage: Footage, tone: Tone) -> tuple[list[int], list[Suspect]]
                 if moved and jolted:
                     continue
                 corner, shape = now.cut(part)
-                loss = _Loss(index - 1, direction, corner * step, shape, velocity * step)
+                rigid = before.missed(np.argwhere(shape) + corner, -velocity) < RIGID
+                loss = _Loss(index - 1, direction, corner * step, shape, velocity * step, rigid)
                 runs.append((footage.numbers[loss.index], _follow(footage, tone, loss)))
                 # If one marker jumped with its object, the camera jolted, and the others need not be followed.
                 jolted = jolted or (moved and not runs[-1][1])

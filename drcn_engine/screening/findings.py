@@ -11,7 +11,7 @@ from drcn_engine.screening.fringe import measure_fringe
 from drcn_engine.screening.sampling import Tone
 from drcn_engine.storage.store import Store, key_of
 
-VERSION = 2  # raise it when screening finds something else
+VERSION = 3  # raise it when screening finds something else
 
 
 @dataclass(frozen=True)
