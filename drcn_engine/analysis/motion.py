@@ -42,9 +42,9 @@ class Leg:
     """
 
     ways: Tensor  # (2, 4, h, w): x and y in cells; the strain on the way; how many steps were not the camera's
-    marks: Tensor  # (1, 4, h, w): of the far frame
+    marks: Tensor  # (1, 5, h, w): of the far frame
     glimpse: Tensor  # (1, 1, h, w): 1 where a frame that the leg passes over shows the cell, by the judge
-    light: Tensor  # (3, TERMS): how much brighter the far frame is
+    light: Tensor  # (4, TERMS): summed over the steps, as `Measured` has it
 
 
 def _strain(flows: Tensor) -> Tensor:
@@ -148,7 +148,7 @@ class ShotMotion:
         return self._spill.get(block, lambda: self._block_ways(block))
 
     def marks(self, index: int) -> Tensor:
-        """(1, 4, h, w)."""
+        """(1, 5, h, w), as `Marks` names them."""
         block = min(index // BLOCK, self.blocks - 1)
         _, marks, _ = self._ways(block)
         return self._upload(marks[index - block * BLOCK, None]).float()
