@@ -4,13 +4,13 @@ import contextlib
 import functools
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import threadpoolctl
 import torch
+
+from drcn_engine.ordered import in_order
 
 Result = TypeVar("Result")
 CARD_WORKERS = {"cuda": 4, "mps": 1}  # enough to prepare one batch while another runs; MPS takes one thread at a time
@@ -72,19 +72,8 @@ def side_by_side(tasks: Iterable[Callable[[], Result]], device: torch.device) ->
     Each task gets one core: that is faster in all, no sum then depends on how many cores there are, and no OpenMP
     team is left behind to hang a forked child.
     """
-    count = worker_count(device)
-    pending: deque[Future[Result]] = deque()
     with _SETTINGS.held(device):
-        pool = ThreadPoolExecutor(count, "drcn-engine", torch.set_num_threads, (1,))
-        try:
-            for task in tasks:
-                pending.append(pool.submit(_attempt, task))
-                if len(pending) > 2 * count:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        yield from in_order(_attempt, tasks, worker_count(device), functools.partial(torch.set_num_threads, 1))
 
 
 def alone(task: Callable[[], Result], device: torch.device) -> Result:

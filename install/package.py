@@ -3,7 +3,7 @@
 # ruff: noqa: F821 (rez defines `env` while it runs `commands`)
 
 name = "drcn"
-version = "0.2.0"
+version = "0.3.0"
 description = "Clean plates for visual effects"
 tools = ["drcn"]
 relocatable = False  # a virtual environment holds its own path

@@ -6,7 +6,8 @@ from drcn_engine.demo.shot import Shot
 from drcn_engine.errors import InputError
 from drcn_engine.files.frames import write_exr
 from drcn_engine.job import Job
-from drcn_engine.run.driver import Progress, in_order, quiet
+from drcn_engine.ordered import in_order
+from drcn_engine.run.driver import Progress, quiet
 
 FIRST_FRAME = 1001
 MARKER = ".drcn-demo"

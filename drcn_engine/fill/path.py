@@ -25,7 +25,7 @@ from drcn_engine.fill.warp import warp_candidates
 from drcn_engine.footage import Settings
 from drcn_engine.imaging import unweighted
 from drcn_engine.network.drcn import DRCN
-from drcn_engine.network.evidence import Evidence, gather_evidence
+from drcn_engine.network.evidence import Evidence, gather_evidence, with_paint_mixed
 from drcn_engine.scene.effort import EFFORTS
 from drcn_engine.scene.result import Grain
 from drcn_engine.scene.sources import Sources
@@ -82,8 +82,9 @@ class Filler:
         if not settings.relight:
             fit = dataclasses.replace(fit, light=torch.zeros_like(fit.light))
         features = features_of(layout, maps, shifts, fit)
+        pulled = with_paint_mixed(relit(candidates, fit), features) if self.pictures.painted else relit(candidates, fit)
         evidence = gather_evidence(
-            proxy, relit(candidates, fit), features, relight=settings.relight, temporal=settings.source == "temporal"
+            proxy, pulled, features, relight=settings.relight, temporal=settings.source == "temporal"
         )
         return Prepared(layout, maps, candidates, evidence)
 

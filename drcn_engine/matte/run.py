@@ -21,8 +21,9 @@ from drcn_engine.matte.pictures import Pictures
 from drcn_engine.matte.placing import place_hints
 from drcn_engine.matte.sheet import COLUMNS, frames_to_show, tile
 from drcn_engine.matte.tracks import Track
+from drcn_engine.ordered import in_order
 from drcn_engine.review.drawing import grid, save_picture
-from drcn_engine.run.driver import in_order, quiet
+from drcn_engine.run.driver import quiet
 from drcn_engine.run.plate import Plate, open_plate
 from drcn_engine.run.problems import Problems
 

@@ -13,7 +13,6 @@ from drcn_engine.network.level import CANDIDATE_FEATURES, Level, blend, presence
 
 CONTENT = 12  # feature channels that describe the picture, and are aligned
 WIDTH = 24  # with those that say how far a candidate is to be believed
-DELIBERATION = 16, 48, 64
 CONTRAST_GAIN = 8  # brings differences of working values to about 1
 FREEDOM = 1 / 15  # of the candidates' summed disagreement, and
 SMOOTH_FREEDOM = 0.02  # working values where there are none, by which the low band may be corrected
@@ -61,8 +60,6 @@ class DraftingNetwork(nn.Module):
         self.aggregate = conv(2 * WIDTH + 1, WIDTH)
         self.decoder = UNet(WIDTH, 40, 56)
         self.output = head(WIDTH, 4)
-        self.deliberation = nn.Sequential(conv(2 * WIDTH + 1, DELIBERATION[0], 1), UNet(*DELIBERATION))
-        self.verdict = head(DELIBERATION[0], 1 + WIDTH, 1)
         nn.init.constant_(self.query.bias, 1)  # type: ignore[arg-type]
 
     def encode(self, low: Tensor, valid: Tensor, level: Level) -> Tensor:
@@ -91,12 +88,6 @@ class DraftingNetwork(nn.Module):
         weights = (scores + level.log_priors).softmax(1)
         features = self.aggregate(join((values * weights[:, :, None]).sum(1), target, level.known))
         features = features + self.decoder(features)
-        # Each candidate is weighed again, now against what all of them together suggest.
-        agreed = features[:, None].expand(-1, count, -1, -1, -1).flatten(0, 1)
-        verdict = self.verdict(self.deliberation(join(candidates, agreed, weights.flatten(0, 1)[:, None])))
-        scores, candidates = scores + verdict[:, 0].view_as(scores), candidates + verdict[:, 1:]
-        weights = (scores + level.log_priors).softmax(1)
-        features = features + (verdict[:, 1:].unflatten(0, (batch, count)) * weights[:, :, None]).sum(1)
         output = self.output(features)
         # The free part scales with the candidates' disagreement: where they agree, they are right.
         disagreement = level.candidates[:, :SMOOTH].abs().sum((1, 2))[:, None]

@@ -71,6 +71,15 @@ def _weights(seen: Tensor, features: Features) -> Tensor:
     return weights / weights.sum(1, keepdim=True).clamp_min(1e-12)
 
 
+def with_paint_mixed(pulled: Tensor, features: Features) -> Tensor:
+    """Each clean frame's candidate becomes the mix of them all, so that one dissolves evenly into the next."""
+    colour, seen = pulled.split(3, 2)
+    painted = features.painted.repeat_interleave(2, 3).repeat_interleave(2, 4) * seen
+    weights = _weights(seen[:, :, 0], features)[:, :, None] * painted
+    mix = (colour * weights).sum(1, keepdim=True) / weights.sum(1, keepdim=True).clamp_min(1e-20)
+    return torch.cat([torch.lerp(colour, mix, painted), seen], 2)
+
+
 def gather_evidence(proxy: Tensor, pulled: Tensor, features: Features, *, relight: bool, temporal: bool) -> Evidence:
     """From a (B, 4, H, W) proxy of the frame and (B, L - 1, 4, H, W) masked images.
 

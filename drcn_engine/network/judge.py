@@ -15,9 +15,6 @@ class MotionJudge(nn.Module):
         super().__init__()
         self.body = nn.Sequential(conv(FEATURES, 32, 1), conv(32, 24), UNet(24, 40, 56, 64))
         self.verdict = head(24, GUESSES + 2)
-        self.deliberation = nn.Sequential(
-            conv(24 + GUESSES + 2, 16, 1), UNet(16, 48, 80, 112), head(16, GUESSES + 2, 1)
-        )
         self.prior: Tensor
         self.register_buffer(
             "prior", torch.tensor([SMOOTH_ODDS] + [0.0] * (GUESSES - 1)).view(1, -1, 1, 1), persistent=False
@@ -25,9 +22,7 @@ class MotionJudge(nn.Module):
 
     def forward(self, guesses: Tensor, features: Tensor) -> Tensor:
         """What to add to the first of the (B, N, 2, H, W) guesses; zero wherever the first feature is."""
-        described = self.body(join(features))
-        verdict = self.verdict(described)
-        verdict = (verdict + self.deliberation(join(described, verdict.tanh()))).contiguous()
+        verdict = self.verdict(self.body(join(features))).contiguous()
         weights = (verdict[:, 2:] + self.prior).softmax(1)[:, :, None]
         others = guesses - guesses[:, :1]
         # The free correction scales with the guesses' spread, so that a still scene stays still.

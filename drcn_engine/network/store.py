@@ -37,7 +37,7 @@ def save_weights(networks: Networks, path: Path) -> None:
     write_whole(path, safetensors.torch.save(tensors, {"drcn_format": str(FORMAT_VERSION)}))
 
 
-def _from_format_1(tensors: dict[str, Tensor], untrained: dict[str, Tensor]) -> dict[str, Tensor]:
+def _from_format_1(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """What format 2 adds starts with no effect, so the networks do just what they did."""
     renamed = {".take_layers.": ".take_candidates.", ".layer_body.": ".candidate_body.", ".traits.": ".describe."}
     for old, new in renamed.items():
@@ -46,8 +46,7 @@ def _from_format_1(tensors: dict[str, Tensor], untrained: dict[str, Tensor]) -> 
     for name, at in (("drcn.drafting.describe.0.weight", 35), ("drcn.revision.describe.weight", 11)):
         before, after = tensors[name].tensor_split([at], 1)
         tensors[name] = torch.cat([before, torch.zeros_like(before[:, :3]), after], 1)
-    added = "judge.deliberation.", "drcn.drafting.deliberation.", "drcn.drafting.verdict."
-    return tensors | {name: tensor for name, tensor in untrained.items() if name.startswith(added)}
+    return tensors
 
 
 def load_weights(path: Path) -> Networks:
@@ -58,7 +57,7 @@ def load_weights(path: Path) -> Networks:
             version = int((file.metadata() or {})["drcn_format"])
         check_format(str(path), version, FORMAT_VERSION)
         tensors = safetensors.torch.load_file(path)
-        networks.load_state_dict(_from_format_1(tensors, networks.state_dict()) if version == 1 else tensors)
+        networks.load_state_dict(_from_format_1(tensors) if version == 1 else tensors)
     except (OSError, KeyError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is not a drcn weights file. {remedy}") from error
     if not torch.cat([tensor.flatten() for tensor in tensors.values()]).isfinite().all():

@@ -17,12 +17,12 @@ from drcn_engine.files.frames import read_header
 from drcn_engine.files.samples import to_float
 from drcn_engine.footage import Mask
 from drcn_engine.job import Job
+from drcn_engine.ordered import in_order
 from drcn_engine.publish.comparison import Difference, compare, describe_pixels, layout_faults
 from drcn_engine.publish.preview import Preview
 from drcn_engine.review.movie import save_movie
 from drcn_engine.review.result import DEFAULT_FPS
 from drcn_engine.review.viewer import Screen
-from drcn_engine.run.driver import in_order
 from drcn_engine.run.inputs import Picture, picture_at
 from drcn_engine.run.record import Record, hole_digest
 from drcn_engine.run.shot import Shot, open_shot

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from drcn_engine.errors import DrcnError
 from drcn_engine.files.disk import patient_replace, sha256_of
+from drcn_engine.ordered import in_order
 from drcn_engine.publish.destination import Destination
 from drcn_engine.publish.manifest import is_same_publish, read_manifest, stamp_manifest
-from drcn_engine.run.driver import in_order
 
 _HIDDEN = ".drcn-publishing-"
 _COPY_THREADS = 4  # some check their copies while others wait for the disk

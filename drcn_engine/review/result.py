@@ -15,10 +15,11 @@ from drcn_engine.files.mattes import read_matte
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.footage import Mask, Pixels
 from drcn_engine.job import Job
+from drcn_engine.ordered import in_order
 from drcn_engine.review.drawing import BLUE, ORANGE, captioned, grid, plot, tinted
 from drcn_engine.review.movie import save_movie
 from drcn_engine.review.viewer import Screen, Viewer
-from drcn_engine.run.driver import Progress, in_order, quiet
+from drcn_engine.run.driver import Progress, quiet
 from drcn_engine.run.inputs import shifted_canvas
 from drcn_engine.run.record import Record, read_record
 from drcn_engine.run.shot import Shot, open_shot

@@ -2,20 +2,18 @@
 
 import contextlib
 import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from drcn_engine.footage import NO_FILL, Fill, Footage, Settings
 from drcn_engine.job import Job
+from drcn_engine.ordered import in_order
 from drcn_engine.storage.store import Store
 
 if TYPE_CHECKING:
     from drcn_engine.engine import Engine
 
 Progress = Callable[[str, int, int], None]  # stage, done, total
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 WRITERS = min(os.cpu_count() or 1, 8)
 
@@ -37,21 +35,6 @@ def start_engine(job: Job, footage: Footage, cache: Store) -> "Engine":
     return Engine(
         footage, Settings(job.source, grain, relight, job.quality, job.device, job.weights, job.motion), cache
     )
-
-
-def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
-    """`work` of each item, a few at once. After a failure, or when closed, only those begun are finished."""
-    pool = ThreadPoolExecutor(threads, "drcn-render")
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def finish_frames(

@@ -17,7 +17,8 @@ from drcn_engine.files.matte_levels import Codes, Haze, Levels
 from drcn_engine.files.matte_shapes import Shapes, shapes_in
 from drcn_engine.files.mattes import Matte, joined, read_stored, threshold_of
 from drcn_engine.job import Job
-from drcn_engine.run.driver import in_order, spread
+from drcn_engine.ordered import in_order
+from drcn_engine.run.driver import spread
 from drcn_engine.run.inputs import MatteFiles
 
 Decode = Callable[[Header, Sequence[Channel]], Stored]

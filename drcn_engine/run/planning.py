@@ -12,7 +12,8 @@ from drcn_engine.errors import InputError
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.job import Job
 from drcn_engine.movies import file_of
-from drcn_engine.run.driver import in_order, spread
+from drcn_engine.ordered import in_order
+from drcn_engine.run.driver import spread
 from drcn_engine.run.file_footage import IO_THREADS
 from drcn_engine.run.matte_reading import judge_matte
 from drcn_engine.run.outputs import check_writable

@@ -10,8 +10,8 @@ from drcn_engine.files.header import Header
 from drcn_engine.files.samples import differs
 from drcn_engine.files.sequence import describe_frames
 from drcn_engine.job import Job
+from drcn_engine.ordered import in_order
 from drcn_engine.run.digests import digests_of
-from drcn_engine.run.driver import in_order
 from drcn_engine.run.file_footage import IO_THREADS
 from drcn_engine.run.inputs import Inputs, Picture, picture_at
 from drcn_engine.run.record import Record, change_checksum

@@ -25,7 +25,7 @@ from drcn_engine.storage.entries import Entries, Entry
 from drcn_engine.storage.recent import Recent
 from drcn_engine.storage.store import Store, key_of
 
-ANALYSIS_VERSION = 3  # raise it when a cached stage computes something else
+ANALYSIS_VERSION = 4  # raise it when a cached stage computes something else
 KEPT_BYTES_PER_CELL = 2000  # of analysis in memory: about fifty proxies
 KEPT_HOLES = 256
 LEAST_KEPT_BYTES = 24 << 20

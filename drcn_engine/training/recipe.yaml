@@ -1,4 +1,4 @@
-# The default recipe, which a workstation can run without a GPU. shipped.yaml has the shipped weights' changes to it.
+# The default recipe, which a workstation can run without a GPU. gpu.yaml has the changes for a large one.
 version: 1
 seed: 1
 data:

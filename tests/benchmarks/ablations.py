@@ -60,7 +60,7 @@ def main():
     parser.add_argument("--also", nargs="*", default=[], metavar="NAME=WEIGHTS")
     parser.add_argument("--shots", type=int, default=24)
     options = parser.parse_args()
-    recipe = Recipe.load(DEFAULT_RECIPE.with_name("shipped.yaml"))
+    recipe = Recipe.load(DEFAULT_RECIPE.with_name("gpu.yaml"))
     with worker_processes() as workers:
         shots = TrainingRun(recipe, [options.footage], options.run, "cpu", None).shot_sets(workers)["validation"]
     alignment = (f"drcn.drafting.alignment.{part}" for part in ("motion.2", "offsets", "modulation"))

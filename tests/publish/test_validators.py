@@ -264,8 +264,9 @@ def test_frames_of_the_declared_base_pass_and_others_do_not(shot, notes, root):
 
 
 def test_base_frames_are_held_to_the_original_plate(shot, notes, root):
-    rewrite(frame(shot.output, 1001), nudge(40, 3))
     drcn_engine.inpaint(notes)
+    for output in (shot.output, notes.output):  # a base that was changed before the render is refused by it
+        rewrite(frame(output, 1001), nudge(40, 3))
     assert list(faults(root, notes)) == ["Untouched pixels"]
 
 

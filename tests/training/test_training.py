@@ -194,8 +194,8 @@ def test_a_step_that_is_not_finite_is_skipped(tmp_path, monkeypatch):
     assert fit_line(tmp_path / "line.pt", monkeypatch, spoilt=0.1)[0] == pytest.approx(3, abs=0.1)
 
 
-def test_the_shipped_recipe_loads():
-    assert Recipe.load(DEFAULT_RECIPE.with_name("shipped.yaml")).picture.minutes
+def test_the_gpu_recipe_loads():
+    assert Recipe.load(DEFAULT_RECIPE.with_name("gpu.yaml")).picture.minutes
 
 
 def test_the_command_runs_out_of_time_resumes_and_writes_weights_that_load(footage, tmp_path):
