@@ -265,9 +265,11 @@ def test_frames_of_the_declared_base_pass_and_others_do_not(shot, notes, root):
 
 def test_base_frames_are_held_to_the_original_plate(shot, notes, root):
     drcn_engine.inpaint(notes)
-    for output in (shot.output, notes.output):  # a base that was changed before the render is refused by it
+    for output in (shot.output, notes.output):
         rewrite(frame(output, 1001), nudge(40, 3))
-    assert list(faults(root, notes)) == ["Untouched pixels"]
+    with pytest.raises(DrcnError, match=r"not a result of this plate.*clean\.1001"):
+        publish(root, [notes])
+    assert not root.exists()
 
 
 def test_a_base_made_with_a_wider_matte_is_held_to_its_checksum(shot, notes, root):
