@@ -5,6 +5,7 @@ import heapq
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -204,6 +205,7 @@ def _video_track(output: OutputContainer, video: Video, encoder: Encoder, frames
 
 def _mux(output: OutputContainer, tracks: Sequence[Packets]) -> None:
     """In order of time, so that the muxer has nothing to hold back."""
-    output.start_encoding()
+    with ThreadPoolExecutor(1) as aside:  # run as root, SVT-AV1 gives the thread that opens it real-time priority
+        aside.submit(output.start_encoding).result()
     for packet in heapq.merge(*tracks, key=lambda packet: (packet.dts or 0) * float(packet.time_base)):
         output.mux_one(packet)

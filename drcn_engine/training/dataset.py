@@ -13,6 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import threadpoolctl
 import torch
 
 from drcn_engine.errors import DrcnError
@@ -30,6 +31,7 @@ from drcn_engine.workers import worker_count
 def _settle_in() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
+    threadpoolctl.threadpool_limits(1)
     if hasattr(os, "nice"):  # the process that feeds the device must never wait for a core
         os.nice(5)
 

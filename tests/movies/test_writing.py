@@ -1,4 +1,5 @@
 import contextlib
+import os
 from fractions import Fraction
 
 import av
@@ -191,6 +192,13 @@ def test_pictures_become_the_usual_codec_of_each_container(tmp_path, name, bits,
     write_new(path, video, choose_encoder(video, path), [list(picture.transpose(2, 0, 1)) for picture in pictures])
     assert described(path)[0:3:2] == expected
     assert np.abs(read_clip(path) - pictures)[:, 12:].mean() < 0.006
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="This system has no scheduling policies")
+def test_writing_av1_leaves_the_callers_scheduling_alone(tmp_path):
+    video, path = Video.of_pictures((64, 64), 16, 25), tmp_path / "new.webm"
+    write_new(path, video, choose_encoder(video, path), [list(numbered(1, (64, 64))[0].transpose(2, 0, 1))])
+    assert os.sched_getscheduler(0) not in (os.SCHED_FIFO, os.SCHED_RR)
 
 
 def test_prores_keeps_a_tag_that_its_encoder_does_not_know(tmp_path):
