@@ -28,8 +28,6 @@ from drcn_engine.scene.trace import Cells
 DISTANCE_PER_STRIDE = 4  # while frames keep showing something new
 CHECK_EVERY = 3  # single steps between looks at what is left, each of which waits for the device
 MOST_STOPS = 96  # each way
-LEAST_GLIMPSED = 3  # cells, and
-LEAST_GLIMPSED_SHARE = 0.02  # of those still sought, for which a leg is worth splitting
 DARKEST = -6 * math.log(2)  # a source with less light than this, against the frame's, is mostly noise
 BURNT = 0.5 * math.log(2)  # with this much more, its brightest cells are taken to be clipped
 OTHER_LIGHT = 0.45  # in log light: a ring cell that differs by more, once relit, shows something else
@@ -111,7 +109,7 @@ def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, dir
     """The sightings in one direction.
 
     Past the run, strides grow with distance and land on round indices, which neighbouring runs then share. A stride
-    is cut short if it would pass over the only sighting of some cells.
+    is cut short if it would pass over the only sighting of a cell.
     """
     hypotheses = slice(len(start.way))
     points, found = start, Found.nothing(len(start.way), start)
@@ -137,8 +135,7 @@ def _sweep(motion: ShotMotion, start: Points, sought: Sought, frames: range, dir
         clear = (shown > CLEAR).float()
         if abs(stride) > 1:
             passed = points.read(leg.glimpse)[JUDGED] > 0.9
-            missed = (passed * (offered[JUDGED] < CLEAR) * sought.needs[JUDGED]).sum()
-            if float(missed) >= max(LEAST_GLIMPSED, LEAST_GLIMPSED_SHARE * left):
+            if (passed * (offered[JUDGED] < CLEAR) * sought.needs[JUDGED]).any():
                 limit = abs(stride) // 2
                 continue
         points, index = moved, index + stride

@@ -83,6 +83,12 @@ def test_a_glimpse_stops_a_long_leg_from_passing_over_the_only_sighting():
     assert far_sighting([27]) < 0.1
 
 
+def test_a_glimpse_of_a_small_part_of_a_large_hole_is_not_passed_over():
+    truth, holes, spot = panning(40, 0), np.stack([block(20, 10, 140, 86)] * 40), block(70, 10, 84, 24)
+    holes[27] &= ~spot
+    assert error(clean(truth, holes, frames="0-0")[0], truth[0], block(72, 12, 82, 22)) < 0.1
+
+
 def test_alignment_mends_a_motion_that_is_slightly_wrong():
     truth, holes = panning(9, 0.5), crossing(9, 24, 30, 8)
     assert error(clean(truth, holes, motion="locked")[3:6], truth[3:6], holes[3:6]) < 0.085
