@@ -1,4 +1,4 @@
-"""Frames in memory as the pipeline's Footage."""
+"""Frames in memory as the engine's Footage."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A shot's files as the pipeline's Footage."""
+"""A shot's files as the engine's Footage."""
 
 import contextlib
 import os

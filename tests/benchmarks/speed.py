@@ -94,13 +94,12 @@ class Bench:
 
 def tenfold(bench):
     """ten times the frames"""
-    for size, frames in (((480, 270), 24), ((1280, 720), 12)):
-        short, long = (bench.compare(Recipe("figure", *size, count), ["inpaint"])[0] for count in (frames, 10 * frames))
-        print(
-            f"  {long.frames / short.frames:g} times the frames: {long.wall / short.wall:.1f} times the time "
-            f"({long.per_frame * long.frames / (short.per_frame * short.frames):.1f} start-up aside), "
-            f"{long.peak_gb / short.peak_gb:.2f} times the memory"
-        )
+    short, long = (bench.compare(Recipe("figure", 1280, 720, count), ["inpaint"])[0] for count in (60, 600))
+    print(
+        f"  {long.frames / short.frames:g} times the frames: {long.wall / short.wall:.1f} times the time "
+        f"({long.per_frame * long.frames / (short.per_frame * short.frames):.1f} start-up aside), "
+        f"{long.peak_gb / short.peak_gb:.2f} times the memory"
+    )
 
 
 def again(bench):

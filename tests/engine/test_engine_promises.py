@@ -111,7 +111,7 @@ def test_a_hole_in_the_last_odd_rows_and_columns_gets_its_own_pixels():
 
 
 @pytest.mark.parametrize(("width", "quality"), [(1300, "final"), (2000, "final"), (2000, "draft")])
-def test_detail_finer_than_a_thumbnail_is_recovered(width, quality):
+def test_detail_finer_than_a_proxy_is_recovered(width, quality):
     rng, size = np.random.default_rng(0), (120, width)
     wide = cv2.resize(texture((30, width // 4 + 8)), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
     wide *= 1 + 0.3 * cv2.GaussianBlur(rng.standard_normal(wide.shape[:2], np.float32), (0, 0), 0.7)[..., None]
