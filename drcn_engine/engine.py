@@ -1,20 +1,17 @@
 """One shot's engine: analyse once, then fill any frames."""
 
 import contextlib
-import dataclasses
 import itertools
 import math
 from collections.abc import Generator, Sequence
 from functools import partial
 
-import numpy as np
-
 from drcn_engine.analysis.path import Progress, analyse
 from drcn_engine.analysis.stages import Stages
 from drcn_engine.device import passed_over, pick_device
 from drcn_engine.fill.confidence import rated
-from drcn_engine.fill.gathering import HoleValues
 from drcn_engine.fill.live import with_clones
+from drcn_engine.fill.paint import as_painted
 from drcn_engine.fill.path import Filler
 from drcn_engine.footage import NO_FILL, Fill, Footage, Settings
 from drcn_engine.network.store import Networks, load_weights
@@ -85,14 +82,5 @@ class Engine:
         if wanted := [index for index in indices if pictures.hole(index).any()]:
             for index, values in zip(wanted, self.filler.fill(self.analysis.trace(run), run, wanted), strict=True):
                 values = with_clones(pictures, index, values, self.analysis.clones(index))
-                fills[index] = rated(_as_painted(pictures, index, values) if index in pictures.painted else values)
+                fills[index] = rated(as_painted(self.analysis.sources, index, values, relight=self.settings.relight))
         return [self._screened.restore(pictures.numbers[index], fill) for index, fill in fills.items()]
-
-
-def _as_painted(pictures: Pictures, index: int, values: HoleValues) -> HoleValues:
-    """On its own frame the artist's work is the answer."""
-    hole = pictures.hole(index)
-    pixels, clean = pictures.clean_frame(index).part(lambda image: image[hole])
-    clean &= np.isfinite(pixels).all(1)
-    colour = np.where(clean[:, None], pixels.astype(np.float32), values.colour)
-    return dataclasses.replace(values, colour=colour, error=values.error * ~clean, invented=values.invented * ~clean)

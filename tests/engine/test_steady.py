@@ -33,6 +33,14 @@ def test_a_shadow_does_not_wipe_a_painted_picture_off_a_plain_wall(places, softn
     assert np.percentile(redness, 10, axis=(1, 2)).min() > 0.75 * np.percentile(redness[0], 10)
 
 
+def test_a_clean_frame_filmed_at_another_moment_does_not_pop_on_its_own_frame():
+    empty, holes = texture(), np.stack([oval(80, 48, 16, 22)] * 7)
+    shade = cv2.GaussianBlur(oval(74, 48, 36, 40).astype(np.float32), (0, 0), 8)
+    truth = np.stack([empty * (1 - 0.3 * shade[..., None])] * 7)
+    result = stops(clean(truth, holes, clean_frames={3: empty}))
+    assert np.abs(np.diff(result, axis=0))[:, holes[0]].mean((1, 2)).max() < 0.03
+
+
 def test_a_passer_by_in_the_nearest_frames_is_not_pulled_in():
     truth, holes = grainy(panning(14, 0)), np.zeros((14, 96, 160), bool)
     holes[:6] = block(66, 36, 86, 60)
