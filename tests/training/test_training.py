@@ -137,17 +137,28 @@ def test_empty_candidates_change_nothing(pools, kept):
     assert torch.allclose(plain, padded, atol=1e-5)
 
 
+BRISK = Stage(steps=99, batch=2, learning_rate=0.01, validate_every=99, patience=1)
+
+
 @pytest.mark.parametrize(("stage", "steps"), [("picture", 12), ("motion", 50)])
-def test_training_lowers_the_loss_and_resumes_exactly(pools, stage, steps, tmp_path):
-    settings = Stage(steps=99, batch=2, learning_rate=0.01, validate_every=99, patience=1)
-    whole, resumed = (loop.Fitting(task_of(stage, pools), settings, graph=True) for _ in range(2))
-    batch = whole.task.draw(np.random.default_rng(0))
-    before = whole.task.losses[0](batch).item()
-    for step in range(steps):
-        if step == steps - 2:
+def test_training_lowers_the_loss(pools, stage, steps):
+    """On one batch: over so few steps, the noise of drawing others would outweigh what is learnt."""
+    task = task_of(stage, pools)
+    batch = task.draw(np.random.default_rng(0))
+    before = task.losses[0](batch).item()
+    fitting = loop.Fitting(dataclasses.replace(task, draw=lambda _: batch), BRISK, graph=True)
+    for _ in range(steps):
+        fitting.advance(0)
+    assert task.losses[0](batch).item() < before - 0.005
+
+
+@pytest.mark.parametrize("stage", ["picture", "motion"])
+def test_training_resumes_exactly(pools, stage, tmp_path):
+    whole, resumed = (loop.Fitting(task_of(stage, pools), BRISK, graph=True) for _ in range(2))
+    for step in range(5):
+        if step == 3:
             whole.save(tmp_path / "checkpoint.pt")
         whole.advance(0)
-    assert whole.task.losses[0](batch).item() < before - 0.005
     resumed.load(tmp_path / "checkpoint.pt")
     for _ in range(2):
         resumed.advance(0)
